@@ -1,0 +1,1 @@
+"""Check that a TFLite delegate really ran an operator, and got it right."""
