@@ -7,6 +7,7 @@
 # minutes over the same work. Python's bytecode is the same on all architectures.
 
 FROM --platform=$BUILDPLATFORM docker.io/library/debian:trixie-slim AS tools
+ENV DEBIAN_FRONTEND=noninteractive
 RUN sed -i 's/^Types: deb$/Types: deb deb-src/' /etc/apt/sources.list.d/debian.sources \
     && apt-get update -qq \
     && apt-get install -qq --no-install-recommends ca-certificates g++ libflatbuffers-dev make \
@@ -35,6 +36,7 @@ COPY --from=base /var/lib/dpkg/status /base-status
 COPY docker/unpack-packages /usr/local/bin/
 # Compute Library opens the unversioned libOpenCL.so, which is in the -dev package.
 # Rusticl is moved off the loader's path: software OpenCL is used only when asked for.
+# Mesa's other driver, Clover, goes: Arm NN crashes on a platform that has no GPU.
 RUN if [ "$TARGETARCH" = arm64 ]; then \
         accelerated="libarmnn-cpuacc-backend33 libarmnn-gpuacc-backend33 mesa-opencl-icd ocl-icd-opencl-dev"; \
     fi \
@@ -42,7 +44,9 @@ RUN if [ "$TARGETARCH" = arm64 ]; then \
         python3 python-is-python3 libarmnn-cpuref-backend33 $accelerated \
     && if [ -n "$accelerated" ]; then \
         mkdir -p /target/opt/software-opencl \
-        && mv /target/etc/OpenCL/vendors/rusticl.icd /target/opt/software-opencl/; \
+        && mv /target/etc/OpenCL/vendors/rusticl.icd /target/opt/software-opencl/ \
+        && rm -r /target/etc/OpenCL/vendors/mesa.icd /target/usr/lib/*/libMesaOpenCL.so* \
+            /target/usr/lib/*/gallium-pipe; \
     fi \
     && rm -rf /target/usr/share/man \
     && $COMPILE_PYTHON -s /target -p / /target/usr/lib/python3.13
