@@ -1,0 +1,72 @@
+"""Reading the user's files and writing ours, with errors that name the file."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from delegate import limits
+from delegate.errors import InputError
+
+
+@contextlib.contextmanager
+def naming(path: Path, action: str = "read") -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot {action} it: {error.strerror or error}") from None
+
+
+def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
+    with naming(path), path.open("rb") as file:
+        # A pipe or a device has no size to ask for, so the read is bounded too.
+        too_large = (
+            os.fstat(file.fileno()).st_size > limit or len(data := file.read(limit + 1)) > limit
+        )
+    if too_large:
+        raise InputError(f"{path}: larger than the limit of {limit // limits.MIB} MiB")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}: line {line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def check_writable(path: Path) -> None:
+    """Fail before a long run, not after it."""
+    with naming(path, "write"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir():
+            raise InputError(f"{path}: cannot write it: it is a folder")
+        if not os.access(path if _is_stream(path) else path.resolve().parent, os.W_OK):
+            raise InputError(f"{path}: cannot write it: its folder is not writable")
+
+
+def make_folder(path: Path) -> None:
+    with naming(path, "write"):
+        path.mkdir(parents=True, exist_ok=True)
+    if not os.access(path, os.W_OK):
+        raise InputError(f"{path}: cannot write it: the folder is not writable")
+
+
+def _is_stream(path: Path) -> bool:
+    return path.exists() and (not path.is_file() or path.parts[:2] == (os.sep, "dev"))
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[IO[str]]:
+    """A text file that takes the place of `path` only once it is whole."""
+    with naming(path, "write"):
+        if _is_stream(path):  # Such as /dev/stdout, which must not be renamed over.
+            with path.open("a", encoding="utf-8", errors="backslashreplace") as stream:
+                yield stream
+            return
+        target = path.resolve()
+        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+        try:
+            with partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
+                yield file
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)

@@ -1,0 +1,25 @@
+"""Limits on input, set above real use. docs/case-files.md states them."""
+
+import math
+from collections.abc import Sequence
+
+from delegate.errors import Unsupported
+
+MIB = 2**20
+FILE_BYTES = 64 * MIB
+NESTING = 32
+RANK = 16
+TENSOR_BYTES = 256 * MIB
+
+
+def check_tensor(shape: Sequence[int], itemsize: int) -> None:
+    """Refuse a tensor before anything allocates it."""
+    if len(shape) > RANK:
+        raise Unsupported(f"a tensor of rank {len(shape)} is over the limit of {RANK}")
+    # An empty tensor's other dimensions still drive loops, and must fit the model's int32.
+    size = math.prod(int(extent) or 1 for extent in shape) * itemsize
+    if size > TENSOR_BYTES:
+        raise Unsupported(
+            f"a tensor of shape {[int(extent) for extent in shape]} needs {size:,} bytes, "
+            f"over the limit of {TENSOR_BYTES // MIB} MiB"
+        )

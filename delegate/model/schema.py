@@ -1,0 +1,28 @@
+"""TFLite's schema, from the generated bindings in the `tflite` package."""
+
+import functools
+import importlib.machinery
+import importlib.util
+from typing import Any
+
+
+@functools.cache
+def bindings(name: str) -> Any:
+    """The generated module for one table or enum.
+
+    Importing the package would load all 200 of them, which takes as long as importing a runtime.
+    """
+    package = importlib.util.find_spec("tflite")
+    folders = package.submodule_search_locations if package else None
+    spec = importlib.machinery.PathFinder.find_spec(f"tflite.{name}", folders or [])
+    if spec is None or spec.loader is None:
+        raise ModuleNotFoundError(f"tflite.{name}")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@functools.cache
+def enum(name: str) -> dict[str, int]:
+    members = vars(getattr(bindings(name), name))
+    return {key: value for key, value in members.items() if not key.startswith("_")}

@@ -1,0 +1,98 @@
+"""What became of one case on one backend. These types are also the JSON report's format."""
+
+import enum
+from dataclasses import dataclass, field
+
+
+class Verdict(str, enum.Enum):
+    PASS = "pass"
+    FALLBACK = "fallback"
+    WRONG = "wrong"
+    ERROR = "error"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    FLAKY = "flaky"
+    UNSUPPORTED = "unsupported"
+    SKIPPED = "skipped"
+
+    def __str__(self) -> str:
+        return self._value_
+
+    def fails(self, require_delegation: bool = False) -> bool:
+        return self in FAILURES or (require_delegation and self is Verdict.FALLBACK)
+
+
+FAILURES = frozenset({Verdict.WRONG, Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT, Verdict.FLAKY})
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Where an output's values first differ. Values are text, since JSON has no NaN or int64."""
+
+    output: int
+    index: tuple[int, ...]
+    expected: str
+    actual: str
+    differing: int
+    shape: tuple[int, ...]
+    # A run of elements in row-major order that holds the first difference.
+    window_start: int
+    window_expected: tuple[str, ...]
+    window_actual: tuple[str, ...]
+    window_differs: tuple[bool, ...]
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """How far a node of a user's model is from TFLite's reference kernel. All are finite."""
+
+    # "steps" of the output's quantisation, or "relative" to the output's largest value.
+    unit: str
+    error: float
+    # The same measure for TFLite's optimised kernel.
+    spread: float
+    allowed: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """docs/formats.md describes each field."""
+
+    id: str
+    suite: str
+    name: str
+    operator: str
+    backend: str
+    verdict: Verdict
+    detail: str = ""
+    lowerings: tuple[str, ...] = ()
+    type: str = ""
+    node: int | None = None
+    log: str = ""
+    command: str = ""
+    signature: str = ""
+    deviation: Deviation | None = None
+    # Set in a report that merges several boards.
+    board: str = ""
+    # The rest is filled for failures only.
+    symptom: str = ""
+    stage: str = ""
+    signal: str = ""
+    difference: Difference | None = None
+    elements: int = 0
+    traits: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Finding:
+    """Failures on one backend that look like one cause."""
+
+    title: str
+    count: int
+    operators: tuple[str, ...]
+    # The traits that all of the cases have, with the few values that each takes.
+    common: dict[str, list[str]]
+    smallest: Result
+    # The smallest case, made smaller for as long as it failed in the same way.
+    shrunk: Result | None = None
+    saved_in: str = ""
