@@ -1,0 +1,104 @@
+"""Operators that pick elements by their indices."""
+
+import numpy as np
+
+from delegate import limits
+from delegate.case import Array, Case, Tensor
+from delegate.errors import InvalidCase, require
+from delegate.operators import axes, numerics
+from delegate.operators.accuracy import BIT_EXACT
+from delegate.operators.axes import Axis, Point
+from delegate.operators.draw import Draw
+from delegate.operators.entry import Operator
+from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
+
+# The shape of the indices, without their last dimension.
+_LOOKUPS = {"3": (3,), "single": (), "0": (0,), "1": (1,), "17": (17,), "2x3": (2, 3)}
+
+
+def _index_depth(data: Array, indices: Array, batch_dims: int = 0) -> int:
+    require(data.ndim and indices.ndim, "data and indices must have at least one dimension")
+    depth = int(indices.shape[-1])
+    if not 1 <= depth <= data.ndim - batch_dims:
+        raise InvalidCase(f"an index of {depth} coordinates into data of shape {list(data.shape)}")
+    return depth
+
+
+def _gather_nd(case: Case) -> Array:
+    source, index_operand = case.operands
+    numerics.require_same_quantisation(source, *case.outputs)
+    data, indices = source.data, numerics.integers(index_operand, "indices")
+    depth = _index_depth(data, indices)
+    limits.check_tensor(indices.shape[:-1] + data.shape[depth:], data.itemsize)
+    outside = (indices < 0) | (indices >= data.shape[:depth])
+    if outside.any():
+        culprit = indices[outside.any(axis=-1)][0].tolist()
+        raise InvalidCase(f"index {culprit} is out of range for shape {list(data.shape)}")
+    return np.asarray(data[tuple(indices[..., axis] for axis in range(depth))])
+
+
+def _gather_nd_draft(point: Point, draw: Draw) -> Case:
+    shape, depth = axes.shape(point), point["depth"]
+    data = draw.tensor(shape, constant=point["constant"] == "data")
+    indices = draw.indices(
+        (*_LOOKUPS[point["lookups"]], depth), shape[:depth], constant=point["constant"] == "indices"
+    )
+    return Case("GATHER_ND", [data, indices], [data])
+
+
+def _gather_nd_from_onnx(node: OnnxNode) -> Lowered:
+    source, index_operand = node.operands(2)
+    data, indices = source.data, node.int32(index_operand, "indices").data
+    batch_dims = node.take("batch_dims", 0)
+    require(
+        isinstance(batch_dims, int) and (batch_dims == 0 or 0 < batch_dims < indices.ndim),
+        f"batch_dims cannot be {batch_dims!r} with indices of rank {indices.ndim}",
+    )
+    depth = _index_depth(data, indices, batch_dims)
+    indices = node.from_end(indices, data.shape[batch_dims : batch_dims + depth])
+    if batch_dims:
+        require(
+            data.shape[:batch_dims] == indices.shape[:batch_dims],
+            "data and indices differ in their batch dimensions",
+        )
+        node.record("batch_dims folded into the indices")
+        batches = np.moveaxis(np.indices(indices.shape[:-1], indices.dtype)[:batch_dims], 0, -1)
+        indices = np.concatenate([batches, indices], axis=-1)
+    return [*node.moved(source), Tensor(indices)], {}
+
+
+def _gather_nd_version(case: Case) -> int:
+    data, indices = (tensor.data.dtype for tensor in case.operands)
+    return 5 if data.kind == "b" else 4 if indices == np.int16 else 3 if data == np.int16 else 1
+
+
+def _has_something_to_index(point: Point) -> bool:
+    return bool(
+        point["depth"] < point["rank"] or (point["depth"] == point["rank"] and point["size"])
+    )
+
+
+GATHER_ND = Operator(
+    name="GATHER_ND",
+    operands=(2, 2),
+    options_table="GatherNdOptions",
+    version=_gather_nd_version,
+    reference=_gather_nd,
+    accuracy=BIT_EXACT,
+    axes=(
+        axes.types("float32", "int32", "int64", *axes.QUANTISED, "bool", "float16"),
+        axes.ranks(1, first=2)._replace(when=_has_something_to_index),
+        axes.sizes(),
+        Axis("depth", (1, 2, 3, 4), _has_something_to_index),
+        Axis("lookups", tuple(_LOOKUPS)),
+        axes.INDEX_TYPE,
+        Axis("constant", ("none", "data", "indices")),
+        axes.quantisations("unit"),
+        axes.values(),
+        axes.INVOKES,
+    ),
+    draft=_gather_nd_draft,
+    onnx=[OnnxMapping("GatherND", _gather_nd_from_onnx)],
+)
+
+OPERATORS = (GATHER_ND,)
