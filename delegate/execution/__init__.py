@@ -1,0 +1,1 @@
+"""Running models. Only this package touches an interpreter, and only in a worker."""

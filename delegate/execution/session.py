@@ -1,0 +1,173 @@
+"""A runtime and one backend, loaded inside a worker."""
+
+import ctypes
+import os
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from delegate import limits
+from delegate.case import Array
+from delegate.execution.backends import BUILTIN, XNNPACK, Backend
+from delegate.execution.trace import Stage, Trace
+
+_ENTRY_POINTS = ("tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate")
+RUNTIME_ERRORS = (RuntimeError, ValueError, MemoryError)
+
+
+class LibraryError(Exception):
+    """The library is absent or no delegate, whichever backend is asked of it."""
+
+
+class Invocation(NamedTuple):
+    """By tensor index: what to feed, and what to fill each output with beforehand."""
+
+    inputs: Mapping[int, Array]
+    fills: Mapping[int, Array]
+
+
+@dataclass
+class Execution:
+    """`outputs` has a list for each invoke that completed. If the runtime raised, `failed_at`."""
+
+    delegated: bool = False
+    outputs: list[list[Array]] = field(default_factory=list)
+    failed_at: Stage | None = None
+    message: str = ""
+    refusal: str = ""
+    log: str = ""
+
+
+class Session:
+    def __init__(self, runtime: ModuleType, backend: Backend, trace: Trace) -> None:
+        self.backend = backend
+        self.trace = trace
+        self._runtime = runtime
+        # TensorFlow warns on every interpreter, which would land in every case's native log.
+        warnings.simplefilter("ignore")
+        self._delegates = [self._load(backend.library)] if backend.library else []
+
+    def _load(self, library: str) -> Any:
+        if self.backend.hide_opencl:
+            os.environ["OCL_ICD_VENDORS"] = os.devnull
+            os.environ.pop("OCL_ICD_FILENAMES", None)
+        try:
+            loaded = ctypes.CDLL(library)
+        except OSError as error:
+            raise LibraryError(str(error)) from None
+        for name in _ENTRY_POINTS:
+            if not hasattr(loaded, name):
+                raise LibraryError(f"it is no TFLite external delegate: it lacks {name}")
+        return self._runtime.load_delegate(library, dict(self.backend.options))
+
+    def armnn_library(self) -> str:
+        """The file name of the Arm NN that the delegate brought in. It carries the ABI version."""
+        maps = Path("/proc/self/maps")
+        found = maps.exists() and re.search(rb"/(libarmnn\.so[.\d]*)", maps.read_bytes())
+        return found[1].decode() if found else ""
+
+    def interpreter(self, *, plain: bool = False, **arguments: Any) -> Any:
+        """A new interpreter with this backend applied or, if `plain`, with TFLite's own kernels."""
+        resolvers = self._runtime.OpResolverType
+        # Under the default resolver XNNPACK would take what a delegate declined.
+        wants_xnnpack = self.backend.name == XNNPACK and not plain
+        resolver = (
+            resolvers.BUILTIN if wants_xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        )
+        defaults = {
+            "experimental_delegates": [] if plain else self._delegates,
+            "experimental_op_resolver_type": resolver,
+        }
+        return self._runtime.Interpreter(**(defaults | arguments))
+
+    def run(
+        self, model: bytes, invocations: Sequence[Invocation], *, plain: bool = False
+    ) -> Execution:
+        in_tflite = plain or self.backend.name == BUILTIN
+        execution, stage = Execution(), Stage.PREPARE
+        self.trace.enter(stage, in_tflite)
+        interpreter = None
+        try:
+            interpreter = self.interpreter(model_content=model, plain=plain)
+            interpreter.allocate_tensors()
+            execution.delegated = _has_delegate_node(interpreter)
+            stage = Stage.INVOKE
+            self.trace.enter(stage, not execution.delegated)
+            for invocation in invocations:
+                execution.outputs.append(_invoke(interpreter, invocation, execution.delegated))
+            if not execution.delegated and not in_tflite:
+                execution.refusal = reported_so_far(interpreter)
+        except RUNTIME_ERRORS as error:
+            execution.failed_at, execution.message = stage, str(error).strip()
+        self.trace.enter(Stage.RELEASE, in_tflite)
+        del interpreter
+        self.trace.enter(Stage.CHECK)
+        execution.log = self.trace.take_log()
+        return execution
+
+    def close(self) -> None:
+        self._delegates.clear()
+
+
+def _has_delegate_node(interpreter: Any) -> bool:
+    # What _get_ops_details() reads, without the tensor details that make it slow in LiteRT.
+    native = interpreter._interpreter
+    return bool(native.NodeName(native.NumNodes() - 1) == "DELEGATE")
+
+
+def reported_so_far(interpreter: Any) -> str:
+    """What a delegate has told TFLite's error reporter, such as why it declined a node.
+
+    Python sees those messages only in front of an error's own. So this causes a harmless error,
+    and then causes it again to learn which part is its own.
+    """
+    messages = []
+    for _ in range(2):
+        try:
+            interpreter.resize_tensor_input(0, [1] * (limits.RANK + 1), strict=True)
+        except RUNTIME_ERRORS as error:
+            messages.append(str(error))
+    if len(messages) < 2:
+        return ""
+    first, second = messages
+    return first.removesuffix(second.removeprefix(first) or second)
+
+
+def _invoke(interpreter: Any, invocation: Invocation, delegated: bool) -> list[Array]:
+    prepared = {}
+    for index, fill in invocation.fills.items():
+        try:
+            if not delegated:
+                prepared[index] = interpreter.get_tensor(index)
+            interpreter.set_tensor(index, fill)
+        except ValueError:
+            pass  # The output has no memory until invoke, or has another shape than expected.
+    for index, data in invocation.inputs.items():
+        if data.size:
+            interpreter.set_tensor(index, data)
+    interpreter.invoke()
+    outputs = []
+    for index, fill in invocation.fills.items():
+        output = _read(interpreter, index)
+        # TFLite answers SHAPE, and nodes with only constant operands, while it prepares them.
+        if index in prepared and output.tobytes() == fill.tobytes():
+            output = prepared[index]
+        outputs.append(output)
+    return outputs
+
+
+def _read(interpreter: Any, index: int) -> Array:
+    try:
+        return np.asarray(interpreter.get_tensor(index))
+    except ValueError:
+        # get_tensor() refuses some empty tensors.
+        details = next(item for item in interpreter.get_output_details() if item["index"] == index)
+        if details["shape"].all():
+            raise
+        return np.empty(details["shape"], details["dtype"])

@@ -1,0 +1,67 @@
+"""What a worker leaves behind for the main process, so that it outlives a crash."""
+
+import enum
+import mmap
+import os
+import signal
+from dataclasses import dataclass
+
+LOG_LIMIT = 8192
+
+
+class Stage(enum.IntEnum):
+    LOAD = 0
+    CHECK = 1  # Our own code, between calls into the runtime.
+    PREPARE = 2
+    INVOKE = 3
+    RELEASE = 4
+    EXIT = 5
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True)
+class Death:
+    """How a worker ended. `signal` is empty when we ended it for taking too long."""
+
+    stage: Stage
+    signal: str
+    in_tflite: bool
+    log: str
+
+    def __str__(self) -> str:
+        return f"{f'died with {self.signal}' if self.signal else 'hung'} at {self.stage}"
+
+
+def describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"exit status {code}"
+    return signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
+
+
+class Trace:
+    """The stage, in shared memory, and the file that is the worker's stdout and stderr."""
+
+    SIZE = 2
+
+    def __init__(self, stage_file: int, log_file: int) -> None:
+        self._shared = mmap.mmap(stage_file, self.SIZE)
+        self._log = log_file
+
+    def enter(self, stage: Stage, in_tflite: bool = False) -> None:
+        """`in_tflite` says that no delegate has a part in this stage."""
+        self._shared[0] = stage
+        self._shared[1] = in_tflite
+
+    def take_log(self) -> str:
+        """What native code has printed since the last call, or the end of it."""
+        size = os.lseek(self._log, 0, os.SEEK_END)
+        if not size:
+            return ""
+        text = os.pread(self._log, LOG_LIMIT, max(0, size - LOG_LIMIT))
+        os.ftruncate(self._log, 0)
+        return text.decode(errors="replace").strip()
+
+    def death(self, signal: str) -> Death:
+        return Death(Stage(self._shared[0]), signal, bool(self._shared[1]), self.take_log())

@@ -1,0 +1,108 @@
+"""Known results: sorted `id,backend,verdict` lines for all that is not `pass`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from delegate.errors import InputError
+from delegate.execution import backends
+from delegate.files import read_text
+from delegate.result import Result, Verdict
+
+Key = tuple[str, str]  # A case's id in lower case, and a backend.
+
+
+class Line(NamedTuple):
+    id: str
+    backend: str
+    verdict: Verdict
+    number: int = 0
+    comment: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.id},{self.backend},{self.verdict}"
+
+
+class Change(NamedTuple):
+    id: str
+    backend: str
+    before: Verdict
+    after: Verdict
+
+    def __str__(self) -> str:
+        return f"{self.id} on {self.backend}: {self.before} -> {self.after}"
+
+
+def _lines(path: Path) -> Iterator[Line]:
+    """Each line carries the comment above its group, which ends at a blank line."""
+    comment, in_group = "", False
+    for number, raw in enumerate(read_text(path).splitlines(), 1):
+        text, *remark = re.split(r"(?:^|\s)#", raw.strip(), maxsplit=1)
+        if not text.strip(", \t"):
+            comment = f"{'' if in_group else comment}#{remark[0]}\n" if remark else ""
+            in_group = False
+            continue
+        in_group = True
+        fields = [field.strip().strip('"') for field in text.rstrip(", \t").split(",")]
+        if [field.lower() for field in fields] == ["id", "backend", "verdict"]:
+            continue
+        try:
+            if len(fields) != 3:
+                raise InputError(f"expected id,backend,verdict but found {raw.strip()[:80]!r}")
+            if fields[2].lower() not in list(Verdict):
+                raise InputError(f"unknown verdict {fields[2]!r}; use one of {', '.join(Verdict)}")
+            [backend] = backends.canonical([fields[1]])
+        except InputError as error:
+            raise InputError(f"{path}: line {number}: {error}") from None
+        own_comment = f"{comment}#{remark[0]}\n" if remark else comment
+        yield Line(fields[0], backend, Verdict(fields[2].lower()), number, own_comment)
+
+
+class Baseline:
+    """Compares results with a file as they arrive."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.changes: list[Change] = []
+        self.lines: dict[Key, Line] = {}
+        for line in _lines(path):
+            earlier = self.lines.setdefault((line.id.lower(), line.backend), line)
+            if earlier.verdict is not line.verdict:
+                raise InputError(f"{path}: line {line.number} contradicts line {earlier.number}")
+        self._unseen = dict(self.lines)
+
+    def expected(self, result: Result) -> Verdict:
+        line = self.lines.get((result.id.lower(), result.backend))
+        return line.verdict if line else Verdict.PASS
+
+    def check(self, result: Result) -> None:
+        self._unseen.pop((result.id.lower(), result.backend), None)
+        if (before := self.expected(result)) is not result.verdict:
+            self.changes.append(Change(result.id, result.backend, before, result.verdict))
+
+    def mentions(self, backend: str) -> bool:
+        return any(
+            line.backend == backend and line.verdict is not Verdict.SKIPPED
+            for line in self.lines.values()
+        )
+
+    def stale(self, backends_run: Iterable[str]) -> list[Line]:
+        """The lines for these backends that no result matched."""
+        names = set(backends_run)
+        return [line for line in self._unseen.values() if line.backend in names]
+
+
+def render(results: Iterable[Result], previous: Baseline | None = None) -> Iterator[str]:
+    """A baseline's text. Comments on lines that still hold are kept from the `previous` one."""
+    kept = previous.lines if previous else {}
+    comment = ""
+    lines = {Line(r.id, r.backend, r.verdict) for r in results if r.verdict is not Verdict.PASS}
+    yield "# id,backend,verdict for every result that is not a pass\n\n"
+    for line in sorted(lines, key=str):
+        old = kept.get((line.id.lower(), line.backend))
+        own_comment = old.comment if old and old.verdict is line.verdict else ""
+        if own_comment != comment:
+            comment = own_comment
+            yield f"\n{comment}"
+        yield f"{line}\n"

@@ -1,0 +1,139 @@
+"""Comparing one output with what was expected."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from delegate.case import Array, Tolerance
+from delegate.result import Difference
+
+_WINDOW = 48
+# Symptoms so particular that they point to one cause, whichever operator shows them.
+TELLING_SYMPTOMS = (
+    _LOST_SIGN := "sign of zero lost",
+    _CLAMPED := "infinity moved as the largest float",
+    _ROUNDED := "integers rounded like floats",
+)
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+_FILL_BITS = {size: dtype.type(0x40 << 8 * (size - 1)) for size, dtype in _UNSIGNED.items()}
+
+
+class Mismatch(NamedTuple):
+    """`symptom` is the same for outputs that look wrong in the same way."""
+
+    symptom: str
+    detail: str
+    difference: Difference | None = None
+
+
+def fill_for(expected: Array) -> Array:
+    """What an output holds before invoke: far from the right answer in every element.
+
+    Flipping the second-highest bit changes a float's exponent or moves an integer by a quarter
+    of its range.
+    """
+    if expected.dtype.kind == "b":
+        return np.asarray(~expected)
+    if expected.dtype.kind == "c":
+        return np.asarray(-1 - 2 * abs(expected), expected.dtype)
+    size = expected.itemsize
+    return np.asarray(expected.view(_UNSIGNED[size]) ^ _FILL_BITS[size]).view(expected.dtype)
+
+
+def identical(expected: Array, actual: Array) -> bool:
+    return (
+        expected.shape == actual.shape
+        and expected.dtype == actual.dtype
+        and expected.tobytes() == actual.tobytes()
+    )
+
+
+def differs(expected: Array, actual: Array, tolerance: Tolerance | None) -> Array:
+    """For two flat arrays of one type, the elements that disagree. None demands the same bits."""
+    if expected.dtype.kind == "b":
+        return np.asarray((expected.view(np.uint8) != 0) != (actual.view(np.uint8) != 0))
+    if tolerance is None:
+        bytes_differ = expected.view(np.uint8) != actual.view(np.uint8)
+        return np.asarray(bytes_differ.reshape(-1, expected.itemsize).any(axis=1))
+    if expected.dtype.kind in "iu" and tolerance == (0, 0):
+        return np.asarray(expected != actual)
+    wide = np.complex128 if expected.dtype.kind == "c" else np.float64
+    with np.errstate(all="ignore"):
+        wanted, got = expected.astype(wide), actual.astype(wide)
+        absolute = tolerance.absolute
+        if expected.dtype.kind == "f":
+            # Correct kernels may clamp infinity to the largest float, and flush denormals.
+            bounds = np.finfo(expected.dtype)
+            largest = float(bounds.max)
+            wanted, got = wanted.clip(-largest, largest), got.clip(-largest, largest)
+            absolute = max(absolute, float(bounds.tiny))
+        allowed = absolute + tolerance.relative * np.maximum(np.abs(wanted), np.abs(got))
+        agree = (np.abs(wanted - got) <= allowed) | (np.isnan(wanted) & np.isnan(got))
+    return np.asarray(~agree)
+
+
+def compare(
+    expected: Array,
+    actual: Array,
+    tolerance: Tolerance | None,
+    unspecified: Array | None = None,
+    output: int = 0,
+) -> Mismatch | None:
+    label = f"output {output}" if output else "output"
+    if expected.dtype != actual.dtype:
+        return Mismatch("wrong type", f"{label} has type {actual.dtype}, expected {expected.dtype}")
+    if expected.shape != actual.shape:
+        shapes = f"{list(actual.shape)}, expected {list(expected.shape)}"
+        return Mismatch("wrong shape", f"{label} has shape {shapes}")
+    wanted, got = expected.ravel(), actual.ravel()
+    wrong = differs(wanted, got, tolerance)
+    if unspecified is not None and wrong.any():
+        # Any answer will do there, but there must be one.
+        unwritten = ~differs(fill_for(wanted), got, None)
+        wrong &= ~np.broadcast_to(unspecified, expected.shape).ravel() | unwritten.all()
+    if not wrong.any():
+        return None
+    first = int(wrong.argmax())
+    start = max(0, min(first - _WINDOW // 4, wanted.size - _WINDOW))
+    window = slice(start, start + _WINDOW)
+    difference = Difference(
+        output=output,
+        index=tuple(map(int, np.unravel_index(first, expected.shape))),
+        expected=str(wanted[first]),
+        actual=str(got[first]),
+        differing=int(wrong.sum()),
+        shape=expected.shape,
+        window_start=start,
+        window_expected=tuple(map(str, wanted[window])),
+        window_actual=tuple(map(str, got[window])),
+        window_differs=tuple(wrong[window].tolist()),
+    )
+    symptom = _symptom(wanted[wrong], got[wrong])
+    detail = (
+        f"{symptom}: {label} differs first at {list(difference.index)}, expected "
+        f"{difference.expected}, actual {difference.actual} "
+        f"({difference.differing} of {wanted.size} elements)"
+    )
+    return Mismatch(symptom, detail, difference)
+
+
+def _symptom(wanted: Array, got: Array) -> str:
+    """What the differing elements have in common."""
+    kind = wanted.dtype.kind
+    if kind == "b":
+        return "wrong values"  # A wrong boolean is also what the output was filled with.
+    if identical(fill_for(wanted), got):
+        return "output not written"
+    if kind == "f" and (wanted == got).all():
+        return _LOST_SIGN
+    if kind == "f" and (np.isinf(wanted) & (abs(got) == np.finfo(got.dtype).max)).all():
+        return _CLAMPED
+    if kind == "f" and not (np.isfinite(wanted) & np.isfinite(got)).any():
+        return "NaN or infinity mishandled"
+    if not got.any():
+        return "zeros for values"
+    if kind == "i" and wanted.itemsize >= 4:
+        gaps = abs(wanted.astype(np.float64) - got)
+        if gaps.max() <= 16 and (gaps <= abs(wanted) * 2.0**-22).all():
+            return _ROUNDED
+    return "wrong values"

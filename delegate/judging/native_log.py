@@ -1,0 +1,21 @@
+"""Reading what a delegate printed."""
+
+import re
+
+_NOISE = re.compile(r"^(INFO|VERBOSE|Info|Debug|Trace)\b")
+_SEVERITY = re.compile(r"^(WARNING|ERROR|Warning|Error|Fatal): *")
+# TFLite joins the messages of its error reporter with nothing between them.
+_SEAM = re.compile(r"(?<=[a-z.)])(?=Operator [A-Z_]+ \[|Node number \d)")
+_MOST_CHARACTERS = 600
+
+
+def essence(log: str) -> str:
+    """The lines that may say why, as one line and without repeats."""
+    lines = [line.strip() for line in _SEAM.sub("\n", log).splitlines() if line.strip()]
+    telling = [_SEVERITY.sub("", line) for line in lines if not _NOISE.match(line)]
+    return " | ".join(dict.fromkeys(telling))[:_MOST_CHARACTERS]
+
+
+def gist(message: str) -> str:
+    """A message without what varies from case to case: numbers, and lists of them."""
+    return re.sub(r"(?<![\w.])-?\d[\w.]*(\s*[,x]\s*-?\d[\w.]*)*", "N", message)[:200]

@@ -1,0 +1,206 @@
+"""Loading backends, and spreading jobs over their workers."""
+
+import collections
+import contextlib
+import itertools
+import queue
+import shlex
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+from delegate.execution import backends
+from delegate.execution.backends import Backend, Choice
+from delegate.execution.environment import this_machine
+from delegate.execution.nursery import Nursery
+from delegate.execution.worker import LoadError, Worker
+from delegate.judging import native_log
+from delegate.judging.job import Job
+from delegate.judging.lane import Lane, Slot, cannot_load
+from delegate.judging.trial import Outcome
+from delegate.result import Result, Verdict
+
+# Long enough to hide the cost of handing a batch over, short enough for a lively progress bar.
+_BATCH_SECONDS = 0.1
+_LARGEST_BATCH = 256
+_HOW_TO_GET = {
+    "library": "give --delegate LIB or set ARMNN_DELEGATE, or use docker/cross-test",
+    "CpuRef": "it needs an Arm NN built with its reference backend",
+    "CpuAcc": "it needs an Arm NN built with Neon; on x86, use docker/cross-test --arch arm64",
+    "GpuAcc": "it needs an OpenCL GPU and an Arm NN built for it; see delegate-check doctor",
+}
+_QUIET = (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.SKIPPED)
+
+
+class Runner:
+    """Use it as a context manager: leaving it ends every process that it started."""
+
+    def __init__(self, nursery: Nursery, choice: Choice, *, workers: int, timeout: float) -> None:
+        self.choice = choice
+        self.environment = this_machine()
+        self.environment.runtime = nursery.runtime
+        self._nursery = nursery
+        self._workers = workers
+        self._timeout = timeout
+        self._loaded: dict[str, Backend] = {}
+        self._spare: dict[str, Worker] = {}
+        self._started: set[Worker] = set()
+        self._threads = ThreadPoolExecutor(workers)
+
+    def __enter__(self) -> "Runner":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._nursery.close()
+        self._threads.shutdown(cancel_futures=True)
+        for worker in self._started:
+            worker.release()
+
+    def load(self, names: Iterable[str]) -> None:
+        """Try these of the chosen backends. One that was asked for by name must load."""
+        self.environment.runtime_version = self._nursery.version()
+        wanted = set(names) - {*self._loaded, *self.environment.absent}
+        for backend in self.choice.backends:
+            if backend.name not in wanted:
+                continue
+            try:
+                self._note(*self._probe(backend))
+            except LoadError as error:
+                if self.choice.named or (self.choice.library_named and error.whole_library):
+                    raise cannot_load(backend, error) from None
+                remedy = _HOW_TO_GET.get("library" if error.whole_library else backend.name)
+                cause = native_log.essence(str(error))
+                self.environment.absent[backend.name] = "; ".join(filter(None, [cause, remedy]))
+                if error.died:
+                    self.environment.warn(f"{backend.name} is left out: {cause}")
+                if self.choice.library_named and self._none_loads():
+                    raise cannot_load(backend, error) from None
+
+    def _none_loads(self) -> bool:
+        delegated = [backend.name for backend in self.choice.backends if backend.library]
+        return all(name in self.environment.absent for name in delegated)
+
+    def _probe(self, backend: Backend) -> tuple[Backend, Worker]:
+        try:
+            return backend, self._start(backend)
+        except LoadError as error:
+            if not error.died or backend.name not in ("CpuRef", "CpuAcc"):
+                raise
+            hidden = replace(backend, hide_opencl=True)
+            with contextlib.suppress(LoadError):
+                worker = self._start(hidden)
+                self.environment.warn(
+                    f"the OpenCL driver is broken: loading {backend.name} failed "
+                    f"({str(error).splitlines()[0]}) until OpenCL was hidden from it; "
+                    "see delegate-check doctor"
+                )
+                return hidden, worker
+            raise
+
+    def _note(self, backend: Backend, worker: Worker) -> None:
+        self._loaded[backend.name] = backend
+        self._spare[backend.name] = worker
+        environment = self.environment
+        environment.backends.append(backend.name)
+        if not backend.library:
+            return
+        environment.delegate = backend.library
+        environment.armnn = worker.armnn_library or None
+        environment.options = _given_options(backend)
+        if backend.name in backends.ARMNN and not backends.is_armnn(backend.library):
+            environment.warn(
+                f"{backend.library} does not look like Arm NN, so {backend.name} may mean "
+                "nothing to it; --backend external is for other delegates"
+            )
+
+    def _start(self, backend: Backend) -> Worker:
+        worker = Worker(self._nursery, backend, self._timeout)
+        self._started.add(worker)
+        return worker
+
+    def _slot(self, backend: Backend) -> Slot:
+        def start() -> Worker:
+            try:
+                return self._spare.pop(backend.name, None) or self._start(backend)
+            except LoadError as error:
+                raise cannot_load(backend, error) from None
+
+        def retire(worker: Worker) -> None:
+            if death := worker.close():
+                last_words = native_log.essence(death.log)
+                self.environment.warn(
+                    f"{backend.name}: the process {death}, after its cases had their verdicts"
+                    f"{': ' * bool(last_words)}{last_words}"
+                )
+            self._started.discard(worker)
+
+        return Slot(start, retire)
+
+    def backend(self, name: str) -> Backend:
+        """A loaded backend, or `builtin`, which always loads."""
+        return Backend(name) if name == backends.BUILTIN else self._loaded[name]
+
+    def lane(self, name: str) -> Lane:
+        """Workers for a backend. Close the lane when it has served."""
+        return Lane(self.backend(name), self._slot)
+
+    def results(self, name: str, jobs: Iterable[Job]) -> Iterator[Result]:
+        """A result for each job, in the jobs' order whatever the number of workers."""
+        if name in self.environment.absent:
+            yield from (self.skipped(name, job) for job in jobs)
+            return
+        lanes = [self.lane(name) for _ in range(self._workers)]
+        idle: queue.LifoQueue[Lane] = queue.LifoQueue()
+        for lane in lanes:
+            idle.put(lane)
+
+        def judge(batch: Sequence[Job]) -> tuple[list[Result], float]:
+            lane, started = idle.get(), time.monotonic()
+            try:
+                results = map(self.with_command, batch, lane.judge(batch))
+                return list(results), (time.monotonic() - started) / len(batch)
+            finally:
+                idle.put(lane)
+
+        waiting, size = iter(jobs), 1
+        pending: collections.deque[Future[tuple[list[Result], float]]] = collections.deque()
+        while True:
+            while len(pending) < 4 * self._workers and (
+                batch := list(itertools.islice(waiting, size))
+            ):
+                pending.append(self._threads.submit(judge, batch))
+            if not pending:
+                break
+            results, seconds_each = pending.popleft().result()
+            size = max(
+                1, min(int(_BATCH_SECONDS / (seconds_each + 1e-9)), size * 2, _LARGEST_BATCH)
+            )
+            yield from results
+        for lane in lanes:
+            lane.close()
+
+    def skipped(self, name: str, job: Job) -> Result:
+        detail = f"{name} is absent: {self.environment.absent[name]}"
+        return job.result(name, Outcome(Verdict.SKIPPED, detail))
+
+    def with_command(self, job: Job, result: Result) -> Result:
+        """Add the command that runs just this case, where someone may want to."""
+        if result.verdict in _QUIET or not job.origin:
+            return result
+        backend = self._loaded[result.backend]
+        words = ["delegate-check", *job.origin, "--id", job.id, "--backend", backend.name]
+        if backend.library and backend.library != backends.find_library(None):
+            words += ["--delegate", backend.library]
+        if options := _given_options(backend):
+            words += ["--delegate-options", ";".join(f"{k}:{v}" for k, v in options.items())]
+        if self._nursery.runtime != self._nursery.default_runtime:
+            words += ["--runtime", self._nursery.runtime]
+        if result.verdict is Verdict.TIMEOUT:
+            words += ["--timeout", f"{self._timeout:g}"]
+        return replace(result, command=shlex.join(words))
+
+
+def _given_options(backend: Backend) -> dict[str, str]:
+    ours = ("backends",) if backend.name in backends.ARMNN else ()
+    return {key: value for key, value in backend.options.items() if key not in ours}

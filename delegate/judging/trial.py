@@ -1,0 +1,105 @@
+"""Running one case in a worker, and judging what came back."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from delegate.case import Array, Case, Tensor
+from delegate.execution.backends import BUILTIN
+from delegate.execution.session import Execution, Invocation, Session
+from delegate.execution.trace import Stage
+from delegate.judging import native_log
+from delegate.judging.compare import Mismatch, fill_for
+from delegate.judging.plan import Plan, first_mismatch
+from delegate.result import Difference, Verdict
+
+
+class Outcome(NamedTuple):
+    verdict: Verdict
+    detail: str = ""
+    symptom: str = ""
+    stage: str = ""
+    log: str = ""
+    difference: Difference | None = None
+
+
+NO_MESSAGE = "no message"
+_PASS = Outcome(Verdict.PASS)
+
+
+def invocations(case: Case) -> list[Invocation]:
+    operands = case.operands
+    fed = [(i, t) for i, t in enumerate(operands) if not (t.constant or t.variable)]
+    outputs = list(enumerate(case.outputs, len(operands)))
+    calls = [Invocation({i: t.data for i, t in fed}, {i: fill_for(t.data) for i, t in outputs})]
+    if any(tensor.second is not None for _, tensor in fed):
+        calls.append(
+            Invocation({i: _later(t) for i, t in fed}, {i: fill_for(_later(t)) for i, t in outputs})
+        )
+    return calls
+
+
+def _later(tensor: Tensor) -> Array:
+    return tensor.data if tensor.second is None else tensor.second
+
+
+def try_case(case: Case, plan: Plan, session: Session, *, against_plain: bool = False) -> Outcome:
+    """`against_plain` compares with TFLite's own kernels too, as Arm's suites do."""
+    calls = invocations(plan.declared)
+    execution = session.run(plan.model, calls)
+    if execution.failed_at is not None:
+        return _raised(execution, plan, session)
+    mismatch = first_mismatch(case, execution.outputs)
+    if not execution.delegated and session.backend.name != BUILTIN:
+        said = native_log.essence(f"{execution.log}\n{execution.refusal}")
+        reason = said or "declined without giving a reason"
+        if mismatch:
+            reason += f"; TFLite's kernel then gave another answer ({mismatch.detail})"
+        return Outcome(Verdict.FALLBACK, reason, log=execution.log)
+    if against_plain and not mismatch:
+        plain = session.run(plan.model, calls, plain=True)
+        if plain.failed_at is not None:
+            return _rejected(plain)
+        mismatch = _against_plain(case, execution, plain)
+    if mismatch:
+        symptom, detail, difference = mismatch
+        return Outcome(Verdict.WRONG, detail, symptom, log=execution.log, difference=difference)
+    return _PASS._replace(log=execution.log) if execution.log else _PASS
+
+
+def _against_plain(case: Case, execution: Execution, plain: Execution) -> Mismatch | None:
+    if mismatch := first_mismatch(case, plain.outputs):
+        return mismatch._replace(detail=f"plain TFLite against expected: {mismatch.detail}")
+    pairs = zip(case.outputs, plain.outputs[0], strict=True)
+    as_plain = replace(case, outputs=[replace(tensor, data=data) for tensor, data in pairs])
+    if mismatch := first_mismatch(as_plain, execution.outputs):
+        return mismatch._replace(detail=f"delegate against plain TFLite: {mismatch.detail}")
+    return None
+
+
+def _raised(execution: Execution, plan: Plan, session: Session) -> Outcome:
+    """Blame the delegate only for what TFLite does not do without it."""
+    if session.backend.name == BUILTIN:
+        return _rejected(execution)
+    if execution.failed_at is Stage.INVOKE and not execution.delegated:
+        return _rejected(execution)
+    if execution.failed_at is Stage.PREPARE:
+        control = session.run(plan.model, [], plain=True)
+        if control.failed_at is not None:
+            return _rejected(control)
+    message = _message(execution)
+    return Outcome(
+        Verdict.ERROR,
+        f"raised at {execution.failed_at}: {message}",
+        f"raised at {execution.failed_at}: {native_log.gist(message)}",
+        str(execution.failed_at),
+        execution.log,
+    )
+
+
+def _rejected(execution: Execution) -> Outcome:
+    detail = f"TFLite itself rejects it at {execution.failed_at}: {_message(execution)}"
+    return Outcome(Verdict.UNSUPPORTED, detail, stage=str(execution.failed_at), log=execution.log)
+
+
+def _message(execution: Execution) -> str:
+    return native_log.essence(f"{execution.message}\n{execution.log}") or NO_MESSAGE
