@@ -1,0 +1,164 @@
+"""Case files as a source of jobs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from delegate import limits
+from delegate.case import TYPE_NAMES, Array, Case, Quantisation, Tensor, Tolerance
+from delegate.errors import InputError, Unsupported
+from delegate.judging.job import Job
+from delegate.operators import onnx_mappings, registry
+from delegate.sources import intake
+from delegate.sources.case_format import CaseEntry, SuiteEntry, TensorEntry
+from delegate.sources.case_text import read_entries
+from delegate.sources.naming import Ids
+
+TFLITE_DOMAIN = "tflite"
+# ONNX Runtime Web's test runner takes its newest opset for a file that names none.
+_DEFAULT_OPSET = 21
+# Types that ONNX has and that no model of ours can hold.
+_FOREIGN_TYPES = ("int4", "uint4", "string", "bfloat16")
+
+
+def jobs(path: Path, label: str, origin: tuple[str, ...]) -> Iterator[Job]:
+    """`label` stands for the file in ids."""
+    ids = Ids()
+    for suite_number, suite in enumerate(read_entries(path)):
+        for number, entry in enumerate(suite.cases):
+            place = f"{path}: [{suite_number}].cases[{number}]"
+            fallback = intake.lowered_name(suite.operator.strip())
+            operator, recipe = intake.admit(
+                lambda: _case(suite, entry, place),  # noqa: B023
+                fallback,
+            )
+            suite_name, name = suite.name or suite.operator, entry.name or f"case {number + 1}"
+            case_id = f"{label}/{ids.next(suite_name, name)}"
+            yield Job(case_id, suite_name, name, operator, recipe, origin)
+
+
+def _case(suite: SuiteEntry, entry: CaseEntry, place: str) -> Case:
+    inputs = _tensors(entry.inputs, f"{place}.inputs")
+    outputs = _tensors(entry.outputs, f"{place}.outputs")
+    for tensor in (*entry.inputs, *entry.outputs):
+        if tensor.data is not None and tensor.type.lower() in _FOREIGN_TYPES:
+            raise Unsupported(f"tensors of type {tensor.type.lower()} are not supported")
+    expected = [tensor for tensor in outputs if tensor is not None]
+    attributes = {attribute.name.lower(): attribute.data for attribute in suite.attributes}
+    if len(attributes) < len(suite.attributes):
+        raise InputError(f"{place}: its suite gives an attribute twice")
+    name = suite.operator.strip()
+    domain, version = (
+        (suite.opset.domain.lower(), suite.opset.version) if suite.opset else ("", None)
+    )
+    if domain == TFLITE_DOMAIN:
+        table = suite.optionsTable
+        case = Case(
+            name.upper(), inputs, expected, attributes, version=version, options_table=table
+        )
+    elif suite.opset is None and _means_tflite(name, entry):
+        case = Case(name.upper(), inputs, expected, attributes)
+    else:
+        opset = version or _DEFAULT_OPSET
+        if any(_is_extended(tensor) for tensor in (*entry.inputs, *entry.outputs)):
+            raise Unsupported(
+                f"{name} is read as ONNX's, whose tensors have no quantisation, constant, variable "
+                f'or second; use TFLite\'s name for it, with "opset": {{"domain": "tflite"}}'
+            )
+        case = intake.lower(name, inputs, expected, attributes, opset=opset, domain=domain)
+    if entry.tolerance:
+        return replace(
+            case, tolerance=Tolerance(entry.tolerance.absolute, entry.tolerance.relative)
+        )
+    return case
+
+
+def _is_extended(tensor: TensorEntry) -> bool:
+    return (tensor.quantisation, tensor.constant, tensor.second, tensor.variable) != (
+        *(None, None, None, False),
+    )
+
+
+def _means_tflite(name: str, entry: CaseEntry) -> bool:
+    """Letter case alone never decides whose operator a name is."""
+    if name.upper() not in registry():
+        return False
+    mappings = onnx_mappings(name)
+    if not mappings or any(map(_is_extended, (*entry.inputs, *entry.outputs))):
+        return True
+    if name.isupper() and any(mapping.clashes for _, mapping in mappings):
+        raise Unsupported(
+            f"ONNX and TFLite both have {name}, with different meanings; say which with "
+            '"opset": {"domain": "tflite"} or "opset": {"domain": ""}'
+        )
+    return False
+
+
+def _tensors(entries: list[TensorEntry], place: str) -> list[Tensor | None]:
+    tensors = []
+    for number, entry in enumerate(entries):
+        try:
+            tensors.append(_tensor(entry))
+        except (ValueError, Unsupported) as error:
+            raise InputError(f"{place}[{number}]: {error}") from None
+    return tensors
+
+
+def _tensor(entry: TensorEntry) -> Tensor | None:
+    type = entry.type.lower()
+    if type not in (*TYPE_NAMES.values(), *_FOREIGN_TYPES):
+        raise ValueError(
+            f"unknown type {entry.type!r}; use one of {', '.join(TYPE_NAMES.values())}"
+        )
+    if entry.data is None or type in _FOREIGN_TYPES:
+        return None
+    if entry.dims is None:
+        raise ValueError("dims is missing")
+    quantisation = None
+    if given := entry.quantisation:
+        scale = tuple(given.scale) if isinstance(given.scale, list) else given.scale
+        point = tuple(given.zeroPoint) if isinstance(given.zeroPoint, list) else given.zeroPoint
+        quantisation = Quantisation(scale, point, given.axis)
+    return Tensor(
+        _array(entry.data, entry.dims, np.dtype(type)),
+        quantisation,
+        constant=bool(entry.constant),
+        variable=entry.variable,
+        second=None if entry.second is None else _array(entry.second, entry.dims, np.dtype(type)),
+    )
+
+
+def _array(values: list[Any], dims: list[int], dtype: np.dtype[Any]) -> Array:
+    if len(dims) <= limits.RANK and len(values) != math.prod(dims):
+        raise ValueError(f"{len(values)} values do not fill dims {dims} ({math.prod(dims)} needed)")
+    limits.check_tensor(dims, dtype.itemsize)
+    if not set(map(type, values)) <= {int, float, bool}:
+        values = [_number(value, position, dtype) for position, value in enumerate(values)]
+    if dtype.kind in "iu":
+        for position, value in enumerate(values):
+            if isinstance(value, float) and not value.is_integer():
+                raise ValueError(f"data[{position}] is {value}, which is no {dtype}")
+        # They wrap, as in the typed arrays that these files were written for.
+        unsigned = [int(value) % 2 ** (8 * dtype.itemsize) for value in values]
+        return np.array(unsigned, f"u{dtype.itemsize}").view(dtype).reshape(dims)
+    try:
+        with np.errstate(over="ignore"):
+            return np.array(values, dtype).reshape(dims)
+    except OverflowError:
+        raise ValueError(f"a value is too large for {dtype}") from None
+
+
+def _number(value: Any, position: int, dtype: np.dtype[Any]) -> Any:
+    """Strict JSON has to quote NaN, infinities, complex numbers and 64-bit integers."""
+    if isinstance(value, (int, float)):
+        return value
+    try:
+        if isinstance(value, str):
+            return {"c": complex, "f": float}.get(dtype.kind, int)(value)
+    except ValueError:
+        pass
+    raise ValueError(f"data[{position}] is {repr(value)[:40]}, which is no {dtype}")

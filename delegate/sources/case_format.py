@@ -1,0 +1,96 @@
+"""The structure of a case file: ONNX Runtime Web's, with TFLite's additions.
+
+schema/case-file.schema.json is generated from these types.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, StrictInt, TypeAdapter, with_config
+
+# A misspelt key would otherwise change what a case proves, without a word.
+_closed = with_config(ConfigDict(extra="forbid"))
+_NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+@_closed
+@dataclass
+class QuantisationEntry:
+    scale: float | list[float]
+    zeroPoint: int | list[int] = 0
+    axis: int = 0
+
+
+@_closed
+@dataclass
+class TensorEntry:
+    """`data` is flat, in row-major order, or null for an omitted operand."""
+
+    data: list[Any] | None
+    type: str
+    dims: list[Annotated[StrictInt, Field(ge=0)]] | None = None
+    name: str = ""
+    quantisation: QuantisationEntry | None = None
+    constant: bool | None = None
+    variable: bool = False
+    second: list[Any] | None = None
+
+
+@_closed
+@dataclass
+class ToleranceEntry:
+    absolute: _NonNegative = 0.0
+    relative: _NonNegative = 0.0
+
+
+@_closed
+@dataclass
+class CaseEntry:
+    inputs: list[TensorEntry]
+    outputs: list[TensorEntry]
+    name: str = ""
+    tolerance: ToleranceEntry | None = None
+
+
+@_closed
+@dataclass
+class AttributeEntry:
+    name: str
+    data: Any
+    type: str = ""
+
+
+@_closed
+@dataclass
+class OpsetEntry:
+    """In the domain "tflite" nothing is lowered, and `version` is the operator's version."""
+
+    domain: str = ""
+    version: Annotated[int, Field(ge=1, lt=2**31)] | None = None
+
+
+@_closed
+@dataclass
+class SuiteEntry:
+    operator: str
+    cases: list[CaseEntry]
+    name: str = ""
+    attributes: list[AttributeEntry] = field(default_factory=list)
+    opset: OpsetEntry | None = None
+    optionsTable: str | None = None
+    # These two steer ONNX Runtime's own optimiser and test runner, and change no answer.
+    inputShapeDefinitions: Any = None
+    platformCondition: str = ""
+
+
+CASE_FILE = TypeAdapter(list[SuiteEntry])
+
+_ENTRIES = (
+    *(SuiteEntry, OpsetEntry, AttributeEntry, CaseEntry),
+    *(ToleranceEntry, TensorEntry, QuantisationEntry),
+)
+# Each key under its lower-case spelling, and the spellings that TFLite's users bring.
+KEYS = {name.lower(): name for entry in _ENTRIES for name in entry.__annotations__} | {
+    "quantization": "quantisation",
+    "zero_point": "zeroPoint",
+}

@@ -1,0 +1,16 @@
+"""What `run` and `build` take: the user's paths or, with none, the built-in suites."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from delegate.judging.job import Source
+from delegate.sources import mirror, requested
+
+
+def source(paths: Sequence[Path]) -> Source:
+    if not paths:
+        return lambda backend: [*requested.jobs(), *mirror.jobs(backend)]
+    from delegate.sources.paths import jobs  # Its validator is slow to import.
+
+    everything = jobs(paths)
+    return lambda backend: everything
