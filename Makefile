@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+ARGS ?=
+
+.PHONY: run test lint bench generated
+
+run: $(VENV)/.installed
+	$(VENV)/bin/delegate-check $(ARGS)
+
+test: $(VENV)/.installed-test
+	$(VENV)/bin/python -m pytest -n auto -m 'not armnn' $(ARGS)
+
+lint: $(VENV)/.installed-lint
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+bench: $(VENV)/.installed-test
+	$(VENV)/bin/python -m tests.benchmarks $(ARGS)
+
+# The schemas and the table of operators. The tests fail when they are out of date.
+generated: $(VENV)/.installed-test
+	$(VENV)/bin/python -m tests.generated
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-test: $(VENV)/.installed
+	$(VENV)/bin/python -m pip install --quiet --editable '.[test,onnx]'
+	touch $@
+
+$(VENV)/.installed-lint: $(VENV)/.installed-test
+	$(VENV)/bin/python -m pip install --quiet --editable '.[lint]'
+	touch $@

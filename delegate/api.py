@@ -1,0 +1,76 @@
+"""The functions of the public API."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from delegate.case import Case
+from delegate.errors import InputError, Unsupported
+from delegate.execution import backends as backend_names
+from delegate.execution.nursery import Nursery
+from delegate.judging.job import Job
+from delegate.judging.plan import plan
+from delegate.judging.runner import Runner
+from delegate.result import Result
+from delegate.sources import intake, suites
+from delegate.sources.naming import Ids
+
+
+def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
+    """The cases in these files and folders or, with none, those of the built-in suites.
+
+    A case that TFLite cannot express has no tensors, and says why in `unsupported`.
+    """
+    cases = []
+    for job in suites.source([Path(path) for path in paths])(backend_names.BUILTIN):
+        try:
+            case = job.recipe()
+        except Unsupported as reason:
+            case = Case(job.operator, (), (), unsupported=str(reason))
+        # A mirrored case's names hold a backend, which these cases do not have yet.
+        suite, name = job.id.split("/") if job.mirrored else (job.suite, job.name)
+        cases.append(replace(case, id=job.id, suite=suite, name=name))
+    return cases
+
+
+def build_model(case: Case) -> bytes:
+    """The case's `.tflite` flatbuffer. The same case always gives the same bytes."""
+    try:
+        return plan(intake.checked(case)).model
+    except Unsupported as reason:
+        raise InputError(str(reason)) from None
+
+
+def run(
+    cases: Iterable[Case],
+    *,
+    backends: str | Iterable[str] = (),
+    delegate: str | os.PathLike[str] | None = None,
+    delegate_options: Mapping[str, str] | None = None,
+    runtime: str | None = None,
+    workers: int = 1,
+    timeout: float = 60.0,
+) -> list[Result]:
+    """Run each case on each backend, in worker processes. With no backends, on those available."""
+    if workers < 1 or not timeout > 0:
+        raise InputError("workers and timeout must be above 0")
+    names = [backends] if isinstance(backends, str) else backends
+    library = os.fspath(delegate) if delegate else None
+    choice = backend_names.choose(names, library, delegate_options or {})
+    ids = Ids()
+    jobs = [_job(case, ids) for case in cases]
+    with (
+        contextlib.closing(Nursery(runtime, ["delegate.judging.job"])) as nursery,
+        Runner(nursery, choice, workers=workers, timeout=timeout) as runner,
+    ):
+        runner.load(backend.name for backend in choice.backends)
+        loaded = runner.environment.backends
+        return [result for name in loaded for result in runner.results(name, jobs)]
+
+
+def _job(case: Case, ids: Ids) -> Job:
+    operator, recipe = intake.admit(lambda: case, case.operator)
+    suite = case.suite or case.operator
+    return Job(case.id or ids.next(suite, case.name), suite, case.name, operator, recipe)

@@ -1,0 +1,151 @@
+"""The groups of flags that commands share."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from delegate.commands.options import Options, Outputs
+from delegate.execution import backends
+from delegate.execution.runtimes import RUNTIMES
+from delegate.sources.selection import Filter, Selection
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path, readable=False)
+DEFAULT_TIMEOUT = 60.0
+MOST_WORKERS = 256
+
+
+def _group(*flags: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    def apply(function: Function) -> Function:
+        for flag in reversed(flags):
+            function = flag(function)
+        return function
+
+    return apply
+
+
+def _pattern(*names: str, help: str) -> Callable[[Any], Any]:
+    return click.option(*names, multiple=True, metavar="PATTERNS", help=help)
+
+
+def _file(name: str, help: str) -> Callable[[Any], Any]:
+    return click.option(name, type=PATH, metavar="FILE", help=help)
+
+
+def _shard(context: click.Context, flag: click.Parameter, text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise click.BadParameter(f"{text!r} is not I/N with I from 1 to N, such as 2/3")
+    return int(found[1]), int(found[2])
+
+
+def _seconds(context: click.Context, flag: click.Parameter, seconds: float) -> float:
+    if not (math.isfinite(seconds) and seconds > 0):
+        raise click.BadParameter("it must be a number of seconds above 0")
+    return seconds
+
+
+backend_flags = _group(
+    click.option(
+        "--backend",
+        multiple=True,
+        metavar="NAME",
+        help=f"{', '.join(backends.NAMES)}; repeated or with commas. Default: those available.",
+    ),
+    click.option(
+        "--delegate",
+        metavar="LIB",
+        help="The delegate library. Default: $ARMNN_DELEGATE, then libarmnnDelegate.so.",
+    ),
+    click.option("--delegate-options", default="", metavar="'K:V;K:V'", help="For the delegate."),
+    click.option(
+        "--runtime",
+        type=click.Choice(list(RUNTIMES), case_sensitive=False),
+        help="Default: the first installed.",
+    ),
+    click.option(
+        "--timeout",
+        type=float,
+        default=DEFAULT_TIMEOUT,
+        callback=_seconds,
+        metavar="SECONDS",
+        help=f"The limit for one case. Default: {DEFAULT_TIMEOUT:g}.",
+    ),
+)
+
+filter_flags = _group(
+    _pattern("-ts", "--test-suite", help="Only these suites. * and ? are wildcards; commas: or."),
+    _pattern("-tse", "--test-suite-exclude", help="Not these suites."),
+    _pattern("-tc", "--test-case", help="Only cases of these names."),
+    _pattern("-tce", "--test-case-exclude", help="Not cases of these names."),
+    _pattern("--id", help="Only cases with these ids."),
+)
+
+output_flags = _group(
+    _file("--json", "Write the JSON report."),
+    _file("--junit", "Write JUnit XML."),
+    _file("--html", "Write a self-contained HTML report."),
+    click.option("--lava", is_flag=True, help="Print LAVA's result signals."),
+    _file("--baseline", "Fail exactly when a verdict differs from this file's."),
+    _file("--write-baseline", "Write all that did not pass as a baseline."),
+    click.option("--require-delegation", is_flag=True, help="A fallback fails the run."),
+)
+
+checking_flags = _group(
+    backend_flags,
+    filter_flags,
+    _pattern("-sc", "--subcase", help="Only these backends."),
+    _pattern("-sce", "--subcase-exclude", help="Not these backends."),
+    click.option("-ltc", "--list-test-cases", is_flag=True, help="List the cases and stop."),
+    click.option("-lts", "--list-test-suites", is_flag=True, help="List the suites and stop."),
+    click.option("-c", "--count", is_flag=True, help="Count the cases and stop."),
+    click.option("--shard", default="1/1", callback=_shard, metavar="I/N", help="One share."),
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(1, MOST_WORKERS),
+        default=1,
+        metavar="N",
+        help="Workers at a time. Default: 1.",
+    ),
+    output_flags,
+    click.option("--save-failures", type=PATH, metavar="DIR", help="A reproducer per finding."),
+)
+
+
+def choice(flags: dict[str, Any]) -> backends.Choice:
+    options = backends.parse_options(flags["delegate_options"])
+    return backends.choose(flags["backend"], flags["delegate"], options)
+
+
+def selection(flags: dict[str, Any]) -> Selection:
+    return Selection(
+        Filter(flags["test_suite"], flags["test_suite_exclude"]),
+        Filter(flags["test_case"], flags["test_case_exclude"]),
+        Filter(flags.get("subcase", ()), flags.get("subcase_exclude", ())),
+        Filter(flags["id"]),
+        flags.get("shard", (1, 1)),
+    )
+
+
+def outputs(flags: dict[str, Any]) -> Outputs:
+    return Outputs(**{field.name: flags[field.name] for field in dataclasses.fields(Outputs)})
+
+
+def options(flags: dict[str, Any]) -> Options:
+    listings = {"count": "count", "list_test_cases": "cases", "list_test_suites": "suites"}
+    return Options(
+        choice=choice(flags),
+        runtime=flags["runtime"],
+        workers=flags["jobs"],
+        timeout=flags["timeout"],
+        selection=selection(flags),
+        outputs=outputs(flags),
+        save_failures=flags["save_failures"],
+        listing=next((listing for flag, listing in listings.items() if flags[flag]), None),
+    )

@@ -1,0 +1,1 @@
+"""Showing and saving results. A report reads a `Record` and never runs anything."""

@@ -1,0 +1,69 @@
+"""Shows the fault that fault.json describes, with only NumPy and a TFLite runtime.
+
+Usage: python reproduce.py [DELEGATE_LIBRARY]
+Exit status: 0 if the delegate ran the model and its answer is right, anything else if not.
+"""
+
+import importlib
+import importlib.util
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+
+here = Path(__file__).parent
+fault = json.loads((here / "fault.json").read_text())
+runtimes = ["ai_edge_litert", "tflite_runtime", "tensorflow.lite.python"]
+package = next(name for name in runtimes if importlib.util.find_spec(name.split(".")[0]))
+tflite = importlib.import_module(f"{package}.interpreter")
+print(ascii(fault["case"]), "on", fault["backend"], flush=True)
+
+library = sys.argv[1] if len(sys.argv) > 1 else fault["delegate"]
+resolver = "BUILTIN" if fault["backend"] == "XNNPACK" else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+interpreter = tflite.Interpreter(
+    model_path=str(here / "model.tflite"),
+    experimental_delegates=[tflite.load_delegate(library, fault["options"])] if library else [],
+    experimental_op_resolver_type=tflite.OpResolverType[resolver],
+)
+interpreter.allocate_tensors()
+delegated = any(node["op_name"] == "DELEGATE" for node in interpreter._get_ops_details())
+if not delegated and fault["backend"] != "builtin":
+    sys.exit("the delegate declined the model, so this shows nothing")
+
+right = True
+for prefix in ["", "second_"] if (here / "second_expected_0.npy").exists() else [""]:
+    outputs = [tensor["index"] for tensor in interpreter.get_output_details()]
+    wanted = [np.load(here / f"{prefix}expected_{n}.npy") for n in range(len(outputs))]
+    for index, expected in zip(outputs, wanted):  # noqa: B905
+        # So that what a kernel leaves unwritten cannot be right by luck.
+        if delegated and expected.size and interpreter.tensor(index)().shape == expected.shape:
+            interpreter.set_tensor(index, np.asarray(expected != 1).astype(expected.dtype))
+    for number, tensor in enumerate(interpreter.get_input_details()):
+        file = here / f"{prefix}input_{number}.npy"
+        if file.exists() and np.load(file).size:
+            print("input   ", np.load(file).ravel(), flush=True)
+            interpreter.set_tensor(tensor["index"], np.load(file))
+    interpreter.invoke()
+    for index, expected in zip(outputs, wanted):  # noqa: B905
+        actual = interpreter.get_tensor(index) if expected.size else expected
+        print("expected", expected.ravel(), list(expected.shape))
+        print("actual  ", actual.ravel(), list(actual.shape), flush=True)
+        if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
+            right = False
+        elif fault["tolerance"] is None:
+            right &= actual.tobytes() == expected.tobytes()
+        else:
+            a, b = (
+                np.delete(values.ravel(), fault["unspecified"]) for values in (actual, expected)
+            )
+            if a.dtype.kind == "f":  # Infinity may come back as the largest float.
+                a, b = (np.nan_to_num(values, nan=np.nan).astype(float) for values in (a, b))
+            allowed = fault["tolerance"]["absolute"], fault["tolerance"]["relative"]
+            right &= all(
+                abs(x - y) <= allowed[0] + allowed[1] * max(abs(x), abs(y)) or (x != x and y != y)
+                for x, y in zip(a.tolist(), b.tolist())  # noqa: B905
+            )
+
+print("right" if right else "WRONG", flush=True)
+sys.exit(0 if right else 1)

@@ -1,0 +1,186 @@
+"""The view of a run that a person reads."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from delegate.execution.environment import Environment
+from delegate.judging import native_log
+from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
+from delegate.reports.record import Record
+from delegate.reports.text import counted
+from delegate.result import FAILURES, Finding, Result, Verdict
+
+_MOST_REASONS = 8
+_MOST_CHANGES = 50
+_LOG_LINES = 6
+
+
+def show(record: Record, *, grouped: bool) -> None:
+    """`grouped` shows findings in place of single failures."""
+    environment(record.environment)
+    say()
+    support_table(record)
+    reasons(record)
+    if grouped:
+        findings(record)
+    else:
+        failures(record)
+
+
+def environment(facts: Environment) -> None:
+    say(f"{facts.runtime} {facts.runtime_version} on {facts.architecture}, {facts.cpu}")
+    if facts.delegate:
+        say(f"delegate: {facts.delegate}", f" ({facts.armnn})" if facts.armnn else "")
+    for part, description in facts.emulated.items():
+        say(Styled(f"emulated {part.upper()}: {description}", "yellow"))
+
+
+def support_table(record: Record) -> None:
+    operators = sorted({operator for operator, _, _ in record.tally})
+    backends = list(dict.fromkeys(backend for _, backend, _ in record.tally))
+    rows: list[Sequence[Sequence[Piece]]] = [
+        [[Styled(name, bold=True)] for name in ("", *backends)]
+    ]
+    for operator in operators:
+        cells = [
+            counts((verdict, record.tally[operator, backend, verdict]) for verdict in Verdict)
+            for backend in backends
+        ]
+        rows.append([[Styled(operator, bold=True)], *cells])
+    table(rows)
+
+
+def counts(tally: Iterable[tuple[Verdict, int]]) -> list[Piece]:
+    pieces: list[Piece] = []
+    for verdict, count in tally:
+        if count:
+            pieces += [", ", verdict_piece(verdict, f"{count:,} {verdict}")]
+    return pieces[1:] or ["-"]
+
+
+def reasons(record: Record) -> None:
+    """Why cases did not reach the backend, and which files the reference doubts."""
+    tallies: dict[Verdict, Counter[tuple[str, str]]] = {}
+    examples: dict[tuple[str, str], Result] = {}
+    for result in record.notable():
+        if result.verdict in (Verdict.PASS, Verdict.FALLBACK, Verdict.UNSUPPORTED):
+            backend = result.backend if result.verdict is Verdict.FALLBACK else ""
+            key = (backend, native_log.gist(result.detail))
+            tallies.setdefault(result.verdict, Counter())[key] += 1
+            examples.setdefault(key, result)
+    titles = {
+        Verdict.FALLBACK: "Fallbacks: the delegate declined, and TFLite's kernel answered",
+        Verdict.UNSUPPORTED: "Unsupported",
+        Verdict.PASS: "Passed, with a remark",
+    }
+    for verdict, title in titles.items():
+        if tally := tallies.get(verdict):
+            heading(title)
+            for key, count in tally.most_common(_MOST_REASONS):
+                example = examples[key]
+                where = f" on {key[0]}" if key[0] else ""
+                say(f"{count:>6,}  {example.detail}")
+                say(f"        {'such as ' * (count > 1)}{example.id}{where}")
+            if len(tally) > _MOST_REASONS:
+                say(
+                    f"        and {counted(len(tally) - _MOST_REASONS, 'other reason')}: see --json"
+                )
+
+
+def failures(record: Record) -> None:
+    for result in record.notable():
+        if record.fails(result) and result.verdict.fails(record.require_delegation):
+            say()
+            say(
+                verdict_piece(result.verdict, result.verdict.upper()),
+                Styled(f" {result.suite} / {result.name} on {result.backend}", bold=True),
+            )
+            evidence(result)
+            if result.command:
+                say("  $ ", result.command)
+    saved = [finding.saved_in for finding in record.findings if finding.saved_in]
+    if saved:
+        heading("Reproducers")
+    for folder in saved:
+        say(f"  {folder}")
+
+
+def evidence(result: Result) -> None:
+    if result.signature:
+        say(f"  {result.signature}")
+    if result.lowerings:
+        say(f"  lowered: {'; '.join(result.lowerings)}")
+    say(f"  {result.detail}")
+    if difference := result.difference:
+        first = max(0, difference.window_differs.index(True) - 2)
+        shown = slice(first, first + 8)
+        actual = zip(difference.window_actual[shown], difference.window_differs[shown], strict=True)
+        wanted = ([value] for value in difference.window_expected[shown])
+        got = ([Styled(f"{value}*", "red") if differs else value] for value, differs in actual)
+        table([[["    expected"], *wanted], [["    actual"], *got]])
+    if result.verdict in (Verdict.CRASH, Verdict.TIMEOUT):
+        for line in result.log.splitlines()[-_LOG_LINES:]:
+            say(f"    | {line}")
+
+
+def findings(record: Record) -> None:
+    shown = record.findings
+    if record.baseline:
+        shown = [f for f in shown if f.saved_in or record.fails(f.smallest)]
+    for number, finding in enumerate(shown, 1):
+        _finding(number, finding)
+
+
+def _finding(number: int, finding: Finding) -> None:
+    verdict = finding.smallest.verdict
+    say()
+    say(
+        verdict_piece(verdict, f"{number}. {verdict.upper()} x {finding.count:,}"),
+        Styled(f" {finding.title}", bold=True),
+    )
+    if finding.operators[0] not in finding.title:
+        say(f"  operators: {', '.join(finding.operators)}")
+    if finding.common:
+        shared = (f"{name} = {' or '.join(values)}" for name, values in finding.common.items())
+        say(f"  in common: {'; '.join(shared)}")
+    evidence(finding.shrunk or finding.smallest)
+    if finding.smallest.command:
+        say("  $ ", finding.smallest.command, "  # before shrinking" if finding.shrunk else "")
+    if finding.saved_in:
+        say(f"  saved in {finding.saved_in}")
+
+
+def baseline(record: Record, *, whole_run: bool) -> None:
+    if not record.baseline:
+        return
+    changes = record.baseline.changes
+    heading(f"Against {record.baseline.path}: {counted(len(changes), 'change')}")
+    for change in changes[:_MOST_CHANGES]:
+        news = "unexpected pass: " if change.after is Verdict.PASS else ""
+        say("  ", Styled(f"{news}{change}", "red"))
+    if len(changes) > _MOST_CHANGES:
+        say(f"  and {len(changes) - _MOST_CHANGES:,} more: --write-baseline gives them all")
+    stale = record.baseline.stale(backend for _, backend, _ in record.tally)
+    if stale and not whole_run:
+        say(f"  {counted(len(stale), 'line')} outside this selection went unchecked")
+    for line in stale if whole_run else ():
+        say(f"  stale, as no such case ran: line {line.number}: {line}")
+
+
+def summary(record: Record, problems: Iterable[str], *, failed: bool) -> None:
+    say()
+    facts = record.environment
+    for why in dict.fromkeys(facts.absent.values()):
+        names = ", ".join(name for name, reason in facts.absent.items() if reason == why)
+        say(f"not tested, as absent: {names}: {why}")
+    for warning in facts.warnings:
+        say(Styled(f"warning: {warning}", "yellow"))
+    for problem in problems:
+        say(Styled(problem, "red"))
+    word = "INTERRUPTED" if facts.interrupted else "FAILED" if failed else "OK"
+    known = record.baseline and not failed and any(map(record.count, FAILURES))
+    say(
+        Styled(f"{word}: ", "green" if word == "OK" else "red", bold=True),
+        *counts((verdict, record.count(verdict)) for verdict in Verdict),
+        " (as in the baseline)" if known else "",
+    )

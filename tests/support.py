@@ -1,0 +1,54 @@
+"""What tests share, besides fixtures."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+FIRST_FOUR = "ADD,SUB,TILE,GATHER_ND"
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+    report: dict | None
+
+    @property
+    def results(self):
+        assert self.report, self.err
+        return self.report["results"]
+
+    def verdicts(self, **where):
+        """How many results have each verdict, among those with these field values."""
+        return Counter(
+            result["verdict"]
+            for result in self.results
+            if all(result[field] == value for field, value in where.items())
+        )
+
+
+def entry(values, type="float32", **extra):
+    """A case file's tensor, from nested lists."""
+    array = np.array(values, object)
+    return {"data": array.ravel().tolist(), "dims": list(array.shape), "type": type, **extra}
+
+
+def suite(operator, inputs, outputs, name="case", **extra):
+    """A case file's suite of one case."""
+    case = {"name": name, "inputs": inputs, "outputs": outputs}
+    return {"name": f"{operator} suite", "operator": operator, "cases": [case], **extra}
+
+
+def addition(size=2, name="case"):
+    """A right ADD whose output has `size` elements."""
+    ones = entry([1] * size)
+    return suite("Add", [ones, ones], [entry([2] * size)], name)
+
+
+def write_cases(path, *suites):
+    path.write_text(json.dumps(suites), "utf-8")
+    return path
