@@ -12,6 +12,9 @@ from delegate.sources import case_file
 from delegate.sources.naming import slug
 
 _CASE_FILE_SUFFIXES = (".json", ".jsonc", ".json5")
+_ONNX_MODEL = "model.onnx"
+# ONNX's runner keeps its own tolerances in this file, beside the model.
+_ONNX_SETTINGS = "data.json"
 
 
 def jobs(paths: Sequence[Path]) -> list[Job]:
@@ -21,12 +24,13 @@ def jobs(paths: Sequence[Path]) -> list[Job]:
     everything: list[Job] = []
     for file, label in zip(files, _labels(files), strict=True):
         # A file's label can depend on its neighbours, and then so does the way back to it.
-        needed = [file] if label == slug(file.stem) else paths
+        needed = [file] if label == _names(file)[-1] else paths
         origin = (
             "run",
             *(f"./{path}" if str(path).startswith("-") else str(path) for path in needed),
         )
-        everything += case_file.jobs(file, label, origin)
+        read = _onnx_jobs if _is_onnx(file) else case_file.jobs
+        everything += read(file, label, origin)
     if not everything:
         raise InputError(f"no cases in {', '.join(map(str, paths))}")
     return everything
@@ -42,13 +46,15 @@ def _files(path: Path) -> Iterator[Path]:
                 continue
             if child.is_dir() and not child.is_symlink():
                 yield from _files(child)
-            elif child.is_file() and _is_case_file(child):
+            elif child.is_file() and (child.name.lower() == _ONNX_MODEL or _is_case_file(child)):
                 yield child
 
 
 def _is_case_file(path: Path) -> bool:
     """In a folder, a file of any other extension counts if it opens like a list of suites."""
     if path.name.endswith(("~", ".bak", ".orig")):
+        return False
+    if path.name == _ONNX_SETTINGS and path.with_name(_ONNX_MODEL).exists():
         return False
     with naming(path), path.open("rb") as file:
         start = file.read(65536).lower()
@@ -60,29 +66,37 @@ def _is_case_file(path: Path) -> bool:
     return opening.startswith((b"[", b"/*")) and b'"operator"' in start
 
 
+def _is_onnx(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"
+
+
+def _onnx_jobs(path: Path, label: str, origin: tuple[str, ...]) -> Iterator[Job]:
+    try:
+        from delegate.sources import onnx_tests
+    except ImportError as error:
+        raise InputError(
+            f"{path}: reading ONNX's tests needs the onnx package ({error}); "
+            "run: pip install 'delegate-check[onnx]'"
+        ) from None
+    return onnx_tests.jobs(path, label, origin)
+
+
+def _names(file: Path) -> tuple[str, ...]:
+    """The way to a file, without its extension. An ONNX test goes by its folder."""
+    if _is_onnx(file):
+        return tuple(map(slug, file.parent.resolve().parts))
+    return (*map(slug, file.absolute().parent.parts[1:]), slug(file.stem))
+
+
 def _labels(files: Sequence[Path]) -> list[str]:
-    """A file's name without its extension. Files that share one get their folders in front."""
-    parts = [[*map(slug, file.absolute().parent.parts[1:]), slug(file.stem)] for file in files]
-    depths = [1] * len(files)
-    while True:
-        labels = ["/".join(own[-depth:]) for own, depth in zip(parts, depths, strict=True)]
-        counts = Counter(labels)
-        growing = [
-            index
-            for index, label in enumerate(labels)
-            if counts[label] > 1
-            and any(
-                other == label and theirs != parts[index]
-                for other, theirs in zip(labels, parts, strict=True)
-            )
-            and depths[index] < len(parts[index])
-        ]
-        if not growing:
-            break
-        for index in growing:
-            depths[index] += 1
+    """A file's last name, and as many folders before it as it takes to tell it from the others."""
+    ways = [_names(file) for file in files]
+    endings = Counter(way[start:] for way in set(ways) for start in range(len(way)))
     seen: Counter[str] = Counter()
-    for index, label in enumerate(labels):
+    labels = []
+    for way in ways:
+        start = max((n for n in range(len(way)) if endings[way[n:]] == 1), default=0)
+        label = "/".join(way[start:])
         seen[label] += 1
-        labels[index] = label if seen[label] == 1 else f"{label}.{seen[label]}"
+        labels.append(label if seen[label] == 1 else f"{label}.{seen[label]}")
     return labels
