@@ -51,6 +51,8 @@ def checking(options: Options, nursery: Nursery) -> Iterator[tuple[Runner, Recor
         nursery, options.choice, workers=options.workers, timeout=options.timeout
     ) as runner:
         record = publish.new_record(runner.environment, options.outputs)
+        index, count = options.selection.shard
+        record.environment.shard = f"{index}/{count}" if count > 1 else ""
         if options.save_failures:
             files.make_folder(options.save_failures)
         try:

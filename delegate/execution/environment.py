@@ -26,6 +26,8 @@ class Environment:
     armnn: str | None = None
     options: dict[str, str] = field(default_factory=dict)
     backends: list[str] = field(default_factory=list)
+    named: list[str] = field(default_factory=list)
+    shard: str = ""
     absent: dict[str, str] = field(default_factory=dict)
     emulated: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -37,8 +39,6 @@ class Environment:
 
 
 def this_machine() -> Environment:
-    import numpy as np
-
     system = os.uname()
     release = re.search('^PRETTY_NAME="?([^"\n]*)', _text("/etc/os-release"), re.MULTILINE)
     emulated = {
@@ -53,7 +53,6 @@ def this_machine() -> Environment:
         architecture=system.machine,
         os=f"{release[1] + ', ' if release else ''}{system.sysname} {system.release}",
         python=platform.python_version(),
-        numpy=np.__version__,
         emulated=emulated,
     )
 

@@ -14,6 +14,12 @@ TELLING_SYMPTOMS = (
     _CLAMPED := "infinity moved as the largest float",
     _ROUNDED := "integers rounded like floats",
 )
+# Symptoms that one fault shows by turns, depending on what it happens to read or skip.
+VAGUE_SYMPTOMS = (
+    _WRONG := "wrong values",
+    _ZEROS := "zeros for values",
+    _UNWRITTEN := "output not written",
+)
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 _FILL_BITS = {size: dtype.type(0x40 << 8 * (size - 1)) for size, dtype in _UNSIGNED.items()}
 
@@ -121,9 +127,9 @@ def _symptom(wanted: Array, got: Array) -> str:
     """What the differing elements have in common."""
     kind = wanted.dtype.kind
     if kind == "b":
-        return "wrong values"  # A wrong boolean is also what the output was filled with.
+        return _WRONG  # A wrong boolean is also what the output was filled with.
     if identical(fill_for(wanted), got):
-        return "output not written"
+        return _UNWRITTEN
     if kind == "f" and (wanted == got).all():
         return _LOST_SIGN
     if kind == "f" and (np.isinf(wanted) & (abs(got) == np.finfo(got.dtype).max)).all():
@@ -131,9 +137,9 @@ def _symptom(wanted: Array, got: Array) -> str:
     if kind == "f" and not (np.isfinite(wanted) & np.isfinite(got)).any():
         return "NaN or infinity mishandled"
     if not got.any():
-        return "zeros for values"
+        return _ZEROS
     if kind == "i" and wanted.itemsize >= 4:
         gaps = abs(wanted.astype(np.float64) - got)
         if gaps.max() <= 16 and (gaps <= abs(wanted) * 2.0**-22).all():
             return _ROUNDED
-    return "wrong values"
+    return _WRONG

@@ -5,7 +5,7 @@ import re
 _NOISE = re.compile(r"^(INFO|VERBOSE|Info|Debug|Trace)\b")
 _SEVERITY = re.compile(r"^(WARNING|ERROR|Warning|Error|Fatal): *")
 # TFLite joins the messages of its error reporter with nothing between them.
-_SEAM = re.compile(r"(?<=[a-z.)])(?=Operator [A-Z_]+ \[|Node number \d)")
+_SEAM = re.compile(r"(?<=[a-z.)])(?=Operator [A-Z_]+ \[|Node number \d)|(?<=\.)(?=tflite/|tensorflow/)")
 _MOST_CHARACTERS = 600
 
 
@@ -18,4 +18,4 @@ def essence(log: str) -> str:
 
 def gist(message: str) -> str:
     """A message without what varies from case to case: numbers, and lists of them."""
-    return re.sub(r"(?<![\w.])-?\d[\w.]*(\s*[,x]\s*-?\d[\w.]*)*", "N", message)[:200]
+    return re.sub(r"(?<![\w.])-?\d[\w.]*(\s*[,x]\s*-?\d[\w.]*)*", "N", message)[:300]

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
+
 from delegate.execution import backends
 from delegate.execution.backends import Backend, Choice
 from delegate.execution.environment import this_machine
@@ -30,6 +32,7 @@ _HOW_TO_GET = {
     "CpuAcc": "it needs an Arm NN built with Neon; on x86, use docker/cross-test --arch arm64",
     "GpuAcc": "it needs an OpenCL GPU and an Arm NN built for it; see delegate-check doctor",
 }
+_CPU_ONLY = ("CpuRef", "CpuAcc")
 _QUIET = (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.SKIPPED)
 
 
@@ -40,6 +43,8 @@ class Runner:
         self.choice = choice
         self.environment = this_machine()
         self.environment.runtime = nursery.runtime
+        self.environment.numpy = np.__version__
+        self.environment.named = [backend.name for backend in choice.backends if choice.named]
         self._nursery = nursery
         self._workers = workers
         self._timeout = timeout
@@ -85,7 +90,7 @@ class Runner:
         try:
             return backend, self._start(backend)
         except LoadError as error:
-            if not error.died or backend.name not in ("CpuRef", "CpuAcc"):
+            if not error.died or backend.name not in _CPU_ONLY:
                 raise
             hidden = replace(backend, hide_opencl=True)
             with contextlib.suppress(LoadError):
@@ -99,7 +104,8 @@ class Runner:
             raise
 
     def _note(self, backend: Backend, worker: Worker) -> None:
-        self._loaded[backend.name] = backend
+        # The probe has seen to OpenCL. Starting it again would be most of a new worker's cost.
+        self._loaded[backend.name] = replace(backend, hide_opencl=backend.name in _CPU_ONLY)
         self._spare[backend.name] = worker
         environment = self.environment
         environment.backends.append(backend.name)

@@ -28,7 +28,8 @@ def show(record: Record, *, grouped: bool) -> None:
 
 
 def environment(facts: Environment) -> None:
-    say(f"{facts.runtime} {facts.runtime_version} on {facts.architecture}, {facts.cpu}")
+    cpu = "" if "cpu" in facts.emulated else f", {facts.cpu}"
+    say(f"{facts.runtime} {facts.runtime_version} on {facts.architecture}{cpu}")
     if facts.delegate:
         say(f"delegate: {facts.delegate}", f" ({facts.armnn})" if facts.armnn else "")
     for part, description in facts.emulated.items():
