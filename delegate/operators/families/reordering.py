@@ -1,0 +1,143 @@
+"""Operators that put the same elements in another order."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from delegate.case import Array, Case, Shape
+from delegate.operators import axes, movement
+from delegate.operators.accuracy import BIT_EXACT
+from delegate.operators.axes import Point
+from delegate.operators.draw import Draw
+from delegate.operators.entry import Operator, by_type
+from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.movement import Patterns
+
+
+def _in_order(point: Point) -> Shape:
+    return tuple(range(point["rank"]))
+
+
+_PERMUTATIONS: Patterns[Shape] = Patterns(
+    "permutation",
+    {
+        "reversed": lambda order: order[::-1],
+        "identity": lambda order: order,
+        "swap_inner": lambda order: order[:-2] + order[-2:][::-1],
+        "swap_outer": lambda order: order[:2][::-1] + order[2:],
+        "first_to_last": lambda order: order[1:] + order[:1],
+        "last_to_first": lambda order: order[-1:] + order[:-1],
+        "channels_first": lambda order: order[:1] + order[1:][-1:] + order[1:-1],
+        "channels_last": lambda order: order[:1] + order[2:] + order[1:2],
+        "interleaved": lambda order: order[::2] + order[1::2],
+        "negative": lambda order: tuple(-1 - axis for axis in order),
+    },
+    _in_order,
+)
+_REVERSALS: Patterns[Shape] = Patterns(
+    "axes",
+    {
+        "last": lambda order: order[-1:],
+        "first": lambda order: order[:1],
+        "second": lambda order: order[1:2] or None,
+        "negative": lambda order: (-1,),
+        "inner": lambda order: order[-2:],
+        "all": lambda order: order,
+        "descending": lambda order: order[:2][::-1],
+    },
+    _in_order,
+)
+
+
+def _permutation(case: Case) -> list[int]:
+    data, operand = case.operands
+    rank = data.data.ndim
+    return movement.dimensions(movement.vector(operand, "the permutation", rank), rank)
+
+
+def _transpose(case: Case) -> Array:
+    return movement.source(case).transpose(_permutation(case)).copy()
+
+
+def _transpose_draft(point: Point, draw: Draw) -> Case:
+    data = movement.drawn(point, draw, axes.shape(point))
+    return Case("TRANSPOSE", [data, draw.parameter(_PERMUTATIONS[point])], [data])
+
+
+def _transpose_version(case: Case) -> int:
+    data = case.operands[0].data
+    if data.ndim > 5:
+        return 8 if data.ndim > 6 else 6
+    return max(4 if data.ndim > 4 else 1, by_type(int16=5, bool=3, int8=2)(case))
+
+
+def _transpose_from_onnx(node: OnnxNode) -> Lowered:
+    [data] = node.operands(1)
+    rank = data.data.ndim
+    order = movement.wholes(node.take("perm", [*reversed(range(rank))]), "perm")
+    movement.dimensions(order, rank)
+    return [*node.moved(data), movement.constant(node, order, "perm")], {}
+
+
+def _fewer_dimensions(case: Case) -> Iterator[Case]:
+    """The axes that remain are numbered anew."""
+    data, operand = case.operands
+    listed = movement.dimensions(operand.data.tolist(), data.data.ndim)
+    for gone in np.flatnonzero(data.data.shape).tolist():
+        rest = [axis - (axis > gone) for axis in listed if axis != gone]
+        inputs = [movement.part(data, gone, 0), movement.with_values(operand, rest)]
+        if rest:
+            yield replace(case, inputs=inputs)
+
+
+def _reverse(case: Case) -> Array:
+    data = movement.source(case)
+    listed = movement.dimensions(movement.vector(case.operands[1], "the axes"), data.ndim)
+    return np.array(np.flip(data, tuple(listed)), order="C")
+
+
+def _reverse_draft(point: Point, draw: Draw) -> Case:
+    data = movement.drawn(point, draw, axes.shape(point))
+    return Case("REVERSE_V2", [data, draw.parameter(_REVERSALS[point])], [data])
+
+
+OPERATORS = (
+    Operator(
+        name="TRANSPOSE",
+        operands=(2, 2),
+        options_table="TransposeOptions",
+        version=_transpose_version,
+        reference=_transpose,
+        accuracy=BIT_EXACT,
+        axes=(
+            *movement.data_axes(),
+            axes.ranks(),
+            axes.sizes(),
+            _PERMUTATIONS.axis,
+            axes.PARAMETERS,
+            movement.CONSTANT,
+        ),
+        draft=_transpose_draft,
+        shrink=_fewer_dimensions,
+        onnx=[OnnxMapping("Transpose", _transpose_from_onnx, clashes=True)],
+    ),
+    Operator(
+        name="REVERSE_V2",
+        operands=(2, 2),
+        options_table="ReverseV2Options",
+        version=by_type(int8=3, bool=2),
+        reference=_reverse,
+        accuracy=BIT_EXACT,
+        axes=(
+            *movement.data_axes(),
+            axes.ranks(1),
+            axes.sizes(),
+            _REVERSALS.axis,
+            axes.PARAMETERS,
+            movement.CONSTANT,
+        ),
+        draft=_reverse_draft,
+        shrink=_fewer_dimensions,
+    ),
+)
