@@ -1,15 +1,17 @@
 """Operators that pick elements by their indices."""
 
+import itertools
+
 import numpy as np
 
 from delegate import limits
 from delegate.case import Array, Case, Tensor
 from delegate.errors import InvalidCase, require
-from delegate.operators import axes, numerics
+from delegate.operators import axes, movement, numerics
 from delegate.operators.accuracy import BIT_EXACT
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import Draw
-from delegate.operators.entry import Operator
+from delegate.operators.entry import Operator, by_type
 from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
 
 # The shape of the indices, without their last dimension.
@@ -78,6 +80,80 @@ def _has_something_to_index(point: Point) -> bool:
     )
 
 
+def _gather(case: Case) -> Array:
+    data, indices = movement.source(case), numerics.integers(case.operands[1], "indices")
+    axis = movement.dimension(movement.option(case, "axis"), data.ndim)
+    given = movement.option(case, "batch_dims")
+    batch_dims = given + indices.ndim if given < 0 else given
+    require(0 <= batch_dims <= min(axis, indices.ndim), f"batch_dims cannot be {given} here")
+    batches = data.shape[:batch_dims]
+    require(indices.shape[:batch_dims] == batches, "data and indices differ in their batches")
+    shape = data.shape[:axis] + indices.shape[batch_dims:] + data.shape[axis + 1 :]
+    limits.check_tensor(shape, data.itemsize)
+    outside = indices[(indices < 0) | (indices >= data.shape[axis])]
+    if outside.size:
+        raise InvalidCase(f"index {outside[0]} is out of range for an extent of {data.shape[axis]}")
+    result = np.empty(shape, data.dtype)
+    for batch in itertools.product(*map(range, batches)) if result.size else ():
+        result[batch] = data[batch].take(indices[batch], axis - batch_dims)
+    return result
+
+
+def _gather_draft(point: Point, draw: Draw) -> Case:
+    shape, axis, batch_dims = axes.shape(point), point["axis"], point["batch_dims"]
+    data = draw.tensor(shape, constant=point["constant"] == "data")
+    indices = draw.indices(
+        (*shape[:batch_dims], *_LOOKUPS[point["lookups"]]),
+        shape[axis],
+        constant=point["constant"] == "indices",
+    )
+    return Case("GATHER", [data, indices], [data], {"axis": axis, "batch_dims": batch_dims})
+
+
+def _gather_from_onnx(node: OnnxNode) -> Lowered:
+    source, operand = node.operands(2)
+    axis = movement.whole(node.take("axis", 0), "axis")
+    extent = source.data.shape[movement.dimension(axis, source.data.ndim)]
+    indices = node.from_end(node.int32(operand, "indices").data, extent)
+    return [*node.moved(source), Tensor(indices)], {"axis": axis}
+
+
+def _gather_version(case: Case) -> int:
+    if case.operands[1].data.dtype == np.int16:
+        return 6
+    return 5 if case.options.get("batch_dims") else by_type(int16=4, bool=3, int8=2)(case)
+
+
+def _has_something_to_gather(point: Point) -> bool:
+    rank, axis = point["rank"], point["axis"]
+    return bool(-rank <= axis < rank and axes.shape(point)[axis])
+
+
+GATHER = Operator(
+    name="GATHER",
+    operands=(2, 2),
+    options_table="GatherOptions",
+    version=_gather_version,
+    reference=_gather,
+    accuracy=BIT_EXACT,
+    axes=(
+        *movement.data_axes(),
+        axes.ranks(1)._replace(when=_has_something_to_gather),
+        movement.FEW_SIZES,
+        movement.positions()._replace(when=_has_something_to_gather),
+        Axis(
+            "batch_dims",
+            (0, 1, 2),
+            lambda point: point["batch_dims"] <= point["axis"] % point["rank"],
+        ),
+        Axis("lookups", tuple(_LOOKUPS)),
+        Axis("index_type", ("int32", "int64", "int16")),
+        Axis("constant", ("none", "data", "indices")),
+    ),
+    draft=_gather_draft,
+    onnx=[OnnxMapping("Gather", _gather_from_onnx)],
+)
+
 GATHER_ND = Operator(
     name="GATHER_ND",
     operands=(2, 2),
@@ -101,4 +177,4 @@ GATHER_ND = Operator(
     onnx=[OnnxMapping("GatherND", _gather_nd_from_onnx)],
 )
 
-OPERATORS = (GATHER_ND,)
+OPERATORS = (GATHER, GATHER_ND)
