@@ -39,19 +39,23 @@ def check_operands(tensors: Sequence[Tensor]) -> None:
         numerics.broadcast_shape(*tensors)
 
 
+def answer(values: Array, case: Case) -> Array:
+    """Real results as the case's output stores them, after any fused activation."""
+    first, output = case.operands[0], case.outputs[0]
+    like = output if output.data.dtype == first.data.dtype else first
+    if like.quantisation:
+        require(not np.isnan(values).any(), "a result is NaN, which cannot be quantised")
+    return numerics.stored(numerics.activated(values, case), like)
+
+
 def arithmetic(function: Function) -> Callable[[Case], Array]:
-    """The reference that applies `function` to real values, then any fused activation."""
+    """The reference that applies `function` to the operands' real values."""
 
     def reference(case: Case) -> Array:
         operands = case.operands
-        first, output = operands[0], case.outputs[0]
         check_operands(operands)
-        require(first.data.dtype != bool, "booleans have no arithmetic")
-        values = function(*map(numerics.real, operands))
-        like = output if output.data.dtype == first.data.dtype else first
-        if like.quantisation:
-            require(not np.isnan(values).any(), "a result is NaN, which cannot be quantised")
-        return numerics.stored(numerics.activated(values, case), like)
+        require(operands[0].data.dtype != bool, "booleans have no arithmetic")
+        return answer(function(*map(numerics.real, operands)), case)
 
     return reference
 

@@ -70,12 +70,15 @@ def _extremum(name: str, function: Function, onnx_name: str) -> Operator:
     )
 
 
-def _prelu(data: Array, slopes: Array) -> Array:
-    require(data.dtype.kind == "f", "PRELU takes floats or quantised values")
-    values = np.where(data >= 0, data, data * slopes)
-    if values.shape != data.shape:
-        raise InvalidCase(f"slopes {list(slopes.shape)} do not broadcast to {list(data.shape)}")
-    return values
+def _prelu(case: Case) -> Array:
+    source, slopes = case.operands
+    if (source.type, slopes.type) != ("qint16", "qint8"):
+        numerics.require_same_type(source, slopes)
+    if numerics.broadcast_shape(source, slopes) != source.data.shape:
+        raise InvalidCase(f"slopes {slopes} do not broadcast to {source}")
+    values = numerics.real(source)
+    require(values.dtype.kind == "f", "PRELU takes floats or quantised values")
+    return elementwise.answer(np.where(values >= 0, values, values * numerics.real(slopes)), case)
 
 
 def _prelu_unspecified(case: Case) -> Array:
@@ -87,7 +90,10 @@ def _prelu_unspecified(case: Case) -> Array:
 def _prelu_draft(point: Point, draw: Draw) -> Case:
     shape, slopes_shape = broadcasts.shapes(point)
     data = draw.tensor(shape)
-    slopes = draw.tensor(slopes_shape, (-0.5, 1.5), constant=point["slopes"] == "constant")
+    # Like other weights, the slopes of an int16 model have 8 bits.
+    type = f"qint{point['slope_bits']}" if point["type"] == "qint16" else None
+    constant = point["slopes"] == "constant"
+    slopes = draw.tensor(slopes_shape, (-0.5, 1.5), type=type, constant=constant)
     return Case("PRELU", [data, slopes], [draw.output((-4.5, 5.0))])
 
 
@@ -105,7 +111,7 @@ def _prelu_from_onnx(node: OnnxNode) -> Lowered:
 PRELU = Operator(
     name="PRELU",
     operands=(2, 2),
-    reference=elementwise.arithmetic(_prelu),
+    reference=_prelu,
     accuracy=Accuracy(
         "as MUL; zero under a slope that is not finite is not judged",
         by_output(RELATIVE),
@@ -115,6 +121,7 @@ PRELU = Operator(
         axes.types("float32", *axes.QUANTISED),
         *broadcasts.ONE_WAY_AXES,
         Axis("slopes", ("constant", "runtime")),
+        Axis("slope_bits", (8, 16), lambda point: point["type"] == "qint16"),
         axes.quantisations("narrow", "unit"),
         axes.values(),
         axes.INVOKES,

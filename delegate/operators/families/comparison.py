@@ -44,7 +44,8 @@ def _close_to(data: Array, other: Array, choices: Array) -> Array:
 def _close_operands(point: Point, draw: Draw) -> list[Tensor]:
     """Random operands are hardly ever equal, and would not tell LESS from LESS_EQUAL."""
     operands = list(broadcasts.operands(point, draw))
-    larger = int(operands[1].data.size >= operands[0].data.size)
+    # The operand to change has the more elements, or else can follow the other's second invoke.
+    larger = max((1, 0), key=lambda n: (operands[n].data.size, not operands[n].constant))
     tensor, other = operands[larger], operands[1 - larger]
     choices = draw.indices(tensor.data.shape, 4, constant=True).data
     second = tensor.second
