@@ -26,3 +26,9 @@ def bindings(name: str) -> Any:
 def enum(name: str) -> dict[str, int]:
     members = vars(getattr(bindings(name), name))
     return {key: value for key, value in members.items() if not key.startswith("_")}
+
+
+@functools.cache
+def names(name: str) -> dict[int, str]:
+    """An enum's members by their numbers."""
+    return {value: key for key, value in enum(name).items()}

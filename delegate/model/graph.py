@@ -1,0 +1,179 @@
+"""A user's model, or a piece of it, as plain data. Weights stay in the file until needed."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from delegate.case import TYPE_NAMES, Array, Shape
+
+_DTYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
+
+
+class Stored(NamedTuple):
+    """Some bytes of a file."""
+
+    path: str
+    offset: int
+    size: int
+
+    def mapped(self) -> Array:
+        if not self.size:
+            return np.empty(0, np.uint8)
+        return np.asarray(np.memmap(self.path, np.uint8, "r", self.offset, self.size))
+
+
+class Scales(NamedTuple):
+    scale: Array
+    zero_point: Array
+    axis: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Edge:
+    """A tensor of a graph. `data` is a constant's, or what a run-time tensor was seen to hold."""
+
+    # The schema's name in lower case or, for a type that is newer than it, `type` and a number.
+    element: str
+    shape: Shape
+    scales: Scales | None = None
+    data: Stored | Array | None = None
+    constant: bool = False
+    variable: bool = False
+    # The shape with -1 for each extent that may vary.
+    signature: Shape = ()
+    name: str = ""
+    # Why no piece can hold it, if none can.
+    obstacle: str = ""
+
+    @property
+    def dtype(self) -> np.dtype[Any] | None:
+        return _DTYPES.get(self.element)
+
+    @property
+    def type(self) -> str:
+        return f"q{self.element}" if self.scales else self.element
+
+    def raw(self) -> Array:
+        assert self.data is not None
+        if isinstance(self.data, Stored):
+            return self.data.mapped()
+        return np.ascontiguousarray(self.data).reshape(-1).view(np.uint8)
+
+    def value(self) -> Array:
+        return np.array(self.raw()).view(_DTYPES[self.element]).reshape(self.shape)
+
+    def holding(self, value: Array) -> "Edge":
+        return replace(self, data=value, shape=value.shape)
+
+    def __str__(self) -> str:
+        role = "const " if self.constant else "variable " if self.variable else ""
+        return f"{role}{self.type}[{','.join(map(str, self.shape))}]"
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """Tensors are given by their numbers in the user's model, and -1 is an omitted one."""
+
+    number: int
+    operator: str
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    options_table: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    version: int = 1
+    intermediates: tuple[int, ...] = ()
+    custom_name: bytes = b""
+    custom_options: bytes = b""
+    # Why it cannot be cut out, if it cannot.
+    obstacle: str = ""
+
+    @property
+    def operands(self) -> list[int]:
+        return [number for number in self.inputs if number >= 0]
+
+    @property
+    def results(self) -> list[int]:
+        return [number for number in self.outputs if number >= 0]
+
+    @property
+    def label(self) -> str:
+        return self.custom_name.decode(errors="replace")[:80] or self.operator
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    tensors: Mapping[int, Edge]
+    nodes: Sequence[Node]
+    inputs: Sequence[int]
+    outputs: Sequence[int]
+    # The file that holds just this graph, if one does, and the inputs given other shapes since.
+    file: str = ""
+    resized: Sequence[int] = ()
+
+    def feeds(self) -> list[Array]:
+        return [self.tensors[number].value() for number in self.inputs]
+
+    def updated(self, tensors: Mapping[int, Edge]) -> "Graph":
+        return replace(self, tensors={**self.tensors, **tensors})
+
+    def positions(self, numbers: Iterable[int]) -> list[int]:
+        """Where these tensors are in the graph's own flatbuffer."""
+        places = {number: place for place, number in enumerate(self.tensors)}
+        return [places[number] for number in numbers]
+
+    def piece(self, nodes: Sequence[Node]) -> "Graph":
+        """Some of the nodes as a graph, which gives out whatever the others need of them."""
+        inside = {node.number for node in nodes}
+        needed = {n for node in self.nodes if node.number not in inside for n in node.operands}
+        return cut(self.tensors, nodes, needed.union(self.outputs))
+
+    def __str__(self) -> str:
+        if len(self.nodes) == 1:
+            return self.describe(self.nodes[0])
+        inputs, outputs = (self._listed(numbers) for numbers in (self.inputs, self.outputs))
+        return f"{len(self.nodes)} nodes({inputs}) -> {outputs}"
+
+    def describe(self, node: Node) -> str:
+        options = "".join(
+            f", {name}={value.tolist() if isinstance(value, np.ndarray) else value}"
+            for name, value in node.options.items()
+            if not isinstance(value, bytes) and np.size(value) <= 16
+        )
+        return f"{node.label}({self._listed(node.inputs)}{options}) -> {self._listed(node.outputs)}"
+
+    def _listed(self, numbers: Sequence[int]) -> str:
+        return ", ".join(str(self.tensors.get(number, "omitted")) for number in numbers)
+
+
+def ranges(numbers: Iterable[int]) -> str:
+    """Node numbers as people write them: `node 3`, `nodes 0-4, 7`."""
+    ordered = sorted(numbers)
+    groups = itertools.groupby(enumerate(ordered), lambda pair: pair[1] - pair[0])
+    runs = ([number for _, number in group] for _, group in groups)
+    text = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"node{'s' * (len(ordered) != 1)} {text}"
+
+
+def cut(tensors: Mapping[int, Edge], nodes: Sequence[Node], needed: Iterable[int] = ()) -> Graph:
+    """The nodes as a graph. Its outputs are what they do not use themselves, and the `needed`."""
+    made = dict.fromkeys(number for node in nodes for number in node.results)
+    used = dict.fromkeys(number for node in nodes for number in node.operands)
+    inner = [number for node in nodes for number in node.intermediates]
+    own = {number: tensors[number] for number in (*used, *made, *inner)}
+    own.update({number: replace(own[number], constant=False) for number in made})
+    given = [number for number in used if number not in made]
+    inputs = [
+        number
+        for number in given
+        if own[number].data is not None and not (own[number].constant or own[number].variable)
+    ]
+    if not inputs and given and own[given[0]].constant and own[given[0]].dtype is not None:
+        # Delegates reject a model that has no input, which says nothing about the node.
+        own[given[0]] = replace(own[given[0]], constant=False)
+        inputs = given[:1]
+    wanted = set(needed)
+    outputs = [number for number in made if number in wanted or number not in used]
+    return Graph(own, nodes, inputs, outputs)

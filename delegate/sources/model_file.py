@@ -1,0 +1,43 @@
+"""A user's model as a source of jobs: one for each node, and one for the whole."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from delegate.judging import obstacles
+from delegate.judging.graph_job import GraphJob
+from delegate.judging.job import refusal
+from delegate.model.graph import cut
+from delegate.sources.model_values import Observed
+from delegate.sources.naming import slug
+
+WHOLE = "whole model"
+_INVENTED = "its inputs stem from made-up values, since an earlier node could not run"
+_NO_CASE = refusal("a piece of a model is no case")
+
+
+def jobs(observed: Observed, path: Path, inputs: Sequence[Path]) -> list[GraphJob]:
+    graph, label = observed.graph, slug(path.stem)
+    origin = ("model", f"./{path}" if str(path).startswith("-") else str(path))
+    origin += tuple(word for given in inputs for word in ("--input", str(given)))
+    nodes = [
+        GraphJob(
+            f"{label}/{node.number}.{slug(node.label)}",
+            path.stem,
+            f"node {node.number} {node.label}",
+            node.label,
+            _NO_CASE,
+            origin,
+            # Only so that a fault in many like nodes is not confirmed in a new process for each.
+            generated=True,
+            node=node.number,
+            graph=cut(graph.tensors, [node]),
+            obstacle=observed.obstacles.get(node.number) or obstacles.of_node(graph, node),
+            remark=_INVENTED if observed.invented.intersection(node.operands) else "",
+        )
+        for node in graph.nodes
+    ]
+    obstacle = observed.whole_obstacle or obstacles.of_model(graph)
+    whole = GraphJob(
+        f"{label}/whole", path.stem, WHOLE, WHOLE, _NO_CASE, origin, graph=graph, obstacle=obstacle
+    )
+    return [*nodes, whole]

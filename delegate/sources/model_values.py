@@ -1,0 +1,119 @@
+"""Running a model once on the reference kernels, to learn what each of its tensors holds.
+
+The values go to files, so that a job carries only their places and memory stays small.
+"""
+
+import functools
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from delegate.case import Array
+from delegate.errors import InputError
+from delegate.execution.session import Session
+from delegate.execution.trace import Death
+from delegate.judging import native_log, obstacles
+from delegate.judging.graph_runs import Runs
+from delegate.judging.graph_trial import rejection
+from delegate.judging.lane import Lane
+from delegate.model.graph import Edge, Graph, Stored, cut
+from delegate.sources.made_up import Maker
+
+# These unpack weights. A delegate sees through them, and takes what they give for a constant.
+_UNPACKERS = ("DEQUANTIZE", "DENSIFY")
+_NOT_A_FLATBUFFER = "not a valid flatbuffer"
+
+
+@dataclass(frozen=True)
+class Observed:
+    graph: Graph
+    # Why the whole model, and single nodes by their numbers, did not run.
+    whole_obstacle: str = ""
+    obstacles: dict[int, str] = field(default_factory=dict)
+    # The tensors whose values stem from stand-ins for the outputs of such nodes.
+    invented: frozenset[int] = frozenset()
+
+
+class _Store:
+    def __init__(self, graph: Graph, folder: Path) -> None:
+        self.edges: dict[int, Edge] = {}
+        self._graph = graph
+        self._folder = folder
+
+    def keep(self, number: int, value: Array) -> None:
+        with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
+            file.write(value.tobytes())
+        stored = Stored(file.name, 0, value.nbytes)
+        self.edges[number] = replace(self._graph.tensors[number], data=stored, shape=value.shape)
+
+
+def observe(graph: Graph, lane: Lane, folder: Path) -> Observed:
+    """`lane` is the builtin backend's. `folder` must last as long as the graph is used."""
+    made = {number for node in graph.nodes for number in node.results}
+    used = (number for node in graph.nodes for number in node.operands)
+    loose = [n for n in used if n not in made and 0 not in graph.tensors[n].shape]
+    graph = graph.updated(_seeded(graph, Maker(graph), [*graph.inputs, *loose], folder))
+    problem = obstacles.of_values(graph, graph.inputs)
+    if not problem:
+        readable = [n for n in sorted(made) if graph.tensors[n].dtype is not None]
+        edges, problem = _captured(replace(graph, outputs=readable), lane, folder)
+        if _NOT_A_FLATBUFFER in problem.lower():
+            raise InputError("the model is truncated or damaged: TFLite's verifier rejects it")
+    observed = (
+        _node_by_node(graph, lane, folder, problem) if problem else Observed(graph.updated(edges))
+    )
+    return replace(observed, graph=_with_unpacked_constants(observed.graph))
+
+
+def _seeded(graph: Graph, maker: Maker, numbers: Iterable[int], folder: Path) -> dict[int, Edge]:
+    store = _Store(graph, folder)
+    for number in dict.fromkeys(numbers):
+        edge = graph.tensors[number]
+        if edge.dtype is not None and not (edge.constant or edge.variable):
+            store.keep(number, maker.value(number) if edge.data is None else edge.value())
+    return store.edges
+
+
+def _captured(graph: Graph, lane: Lane, folder: Path) -> tuple[dict[int, Edge], str]:
+    answer = lane.perform(functools.partial(_capture, graph, folder))
+    if not isinstance(answer, Death):
+        return answer
+    last_words = native_log.essence(answer.log) if answer.signal else "try a longer --timeout"
+    return {}, f"TFLite itself cannot run it: the process {answer}: {last_words}".rstrip(": ")
+
+
+def _capture(graph: Graph, folder: Path, session: Session) -> tuple[dict[int, Edge], str]:
+    store = _Store(graph, folder)
+    execution = Runs(graph, session).capture(store.keep)
+    return store.edges, "" if execution.failed_at is None else rejection(execution)
+
+
+def _node_by_node(graph: Graph, lane: Lane, folder: Path, problem: str) -> Observed:
+    """For a model that does not run whole. What a node cannot give is made up."""
+    tensors, maker = dict(graph.tensors), Maker(graph)
+    failed: dict[int, str] = {}
+    invented: set[int] = set()
+    for node in graph.nodes:
+        edges, why = {}, obstacles.of_node(graph, node)
+        if not why:
+            edges, why = _captured(cut(tensors, [node]), lane, folder)
+        if why:
+            edges, failed[node.number] = _seeded(graph, maker, node.results, folder), why
+        if why or invented.intersection(node.operands):
+            invented.update(node.results)
+        tensors.update(edges)
+    if first := next((node for node in graph.nodes if node.number in failed), None):
+        problem = f"it stops at node {first.number} ({first.label}): {failed[first.number]}"
+    return Observed(graph.updated(tensors), problem, failed, frozenset(invented))
+
+
+def _with_unpacked_constants(graph: Graph) -> Graph:
+    tensors = dict(graph.tensors)
+    for node in graph.nodes:
+        if node.operator in _UNPACKERS and all(tensors[n].constant for n in node.operands):
+            for number in node.results:
+                tensors[number] = replace(
+                    tensors[number], constant=tensors[number].data is not None
+                )
+    return graph.updated(tensors)
