@@ -102,6 +102,5 @@ def finish(
     with contextlib.closing(record):
         publish.write_files(record, options.outputs)
         show()
-        named = [backend.name for backend in options.choice.backends if options.choice.named]
         whole_run = whole_run and not options.selection.is_partial
-        return publish.conclude(record, named=named, whole_run=whole_run)
+        return publish.conclude(record, whole_run=whole_run)

@@ -1,14 +1,15 @@
 """The end of a run: its files, its last lines and its exit status."""
 
+import itertools
+import sys
 from collections.abc import Sequence
 
 from delegate import files
 from delegate.commands.options import ExitCode, Outputs
 from delegate.execution.environment import Environment
 from delegate.judging import baseline
-from delegate.reports import json_report, terminal
+from delegate.reports import standing, terminal
 from delegate.reports.record import Record
-from delegate.result import Verdict
 
 
 def new_record(environment: Environment, outputs: Outputs) -> Record:
@@ -23,37 +24,44 @@ def new_record(environment: Environment, outputs: Outputs) -> Record:
 
 
 def write_files(record: Record, outputs: Outputs) -> None:
+    write_boards([record], outputs)
+
+
+def write_boards(records: Sequence[Record], outputs: Outputs) -> None:
+    """Every report but the terminal's, from a record for each board."""
     if outputs.json:
+        from delegate.reports import json_report
+
         with files.replacing(outputs.json) as file:
-            json_report.write(record, file)
+            json_report.write(records, file)
+    if outputs.junit:
+        from delegate.reports import junit
+
+        with files.replacing(outputs.junit) as file:
+            junit.write(records, file)
+    if outputs.html:
+        from delegate.reports import html_report
+
+        with files.replacing(outputs.html) as file:
+            html_report.write(records, file)
     # Half a run would make a baseline that expects the other half to pass.
-    if (path := outputs.write_baseline) and not record.environment.interrupted:
+    interrupted = any(record.environment.interrupted for record in records)
+    if (path := outputs.write_baseline) and not interrupted:
         previous = baseline.Baseline(path) if path.is_file() else None
+        results = itertools.chain.from_iterable(record.notable() for record in records)
         with files.replacing(path) as file:
-            file.writelines(baseline.render(record.notable(), previous))
+            file.writelines(baseline.render(results, previous))
+    if outputs.lava:
+        from delegate.reports import lava
+
+        sys.stdout.writelines(lava.signals(records))
+        sys.stdout.flush()
 
 
-def conclude(record: Record, *, named: Sequence[str], whole_run: bool) -> ExitCode:
-    """`named` are the backends that were asked for by name."""
-    problems = []
-    if record.baseline:
-        terminal.baseline(record, whole_run=whole_run and not record.environment.interrupted)
-        problems = [
-            f"{name} is absent, and the baseline has results for it"
-            for name in record.environment.absent
-            if record.baseline.mentions(name)
-        ]
-        failed = bool(record.baseline.changes or problems)
-    else:
-        ran = {backend for _, backend, _ in record.tally}
-        problems = [
-            f"{name} was asked for by name and passed no case"
-            for name in named
-            if name in ran and not record.count(Verdict.PASS, name)
-        ]
-        failing = (verdict for verdict in Verdict if verdict.fails(record.require_delegation))
-        failed = bool(problems) or any(map(record.count, failing))
-    terminal.summary(record, problems, failed=failed)
+def conclude(record: Record, *, whole_run: bool, named: Sequence[str] = ()) -> ExitCode:
+    terminal.baseline(record, whole_run=whole_run and not record.environment.interrupted)
+    failed = standing.has_failed(record)
+    terminal.summary(record, standing.problems(record), failed=failed)
     if record.environment.interrupted:
         return ExitCode.INTERRUPTED
     return ExitCode.FAILED if failed else ExitCode.OK

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import click
 
-from delegate.reports.text import printable
+from delegate.reports.text import LAVA_MARK, printable
 from delegate.result import FAILURES, Verdict
 
 
@@ -33,6 +33,8 @@ def say(*pieces: Piece, error: bool = False) -> None:
         else printable(text)
         for text, colour, bold in styled
     )
+    if LAVA_MARK in (plain := click.unstyle(line)):  # Harmless pieces can add up to a signal.
+        line = printable(plain)
     click.echo(line, err=error, color=False if os.environ.get("NO_COLOR") else None)
 
 

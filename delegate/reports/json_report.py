@@ -1,39 +1,61 @@
 """The JSON report, one result on a line."""
 
-import dataclasses
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import IO, Any
 
 from delegate.reports.record import Record
-from delegate.result import Result
+from delegate.reports.text import LAVA_MARK
+from delegate.result import Finding, Result
 
 FORMAT = 1
-_ALWAYS = {"id", "suite", "name", "operator", "backend", "verdict", "detail", "lowerings"}
+ALWAYS = ("id", "suite", "name", "operator", "backend", "verdict", "detail", "lowerings")
 
 
 def _fields(value: Any) -> dict[str, Any]:
     if isinstance(value, Result):
         return {
-            k: v for k, v in vars(value).items() if v or k in _ALWAYS or (k == "node" and v == 0)
+            k: v for k, v in vars(value).items() if v or k in ALWAYS or (k == "node" and v == 0)
         }
     return dict(vars(value))
 
 
-_encode = json.JSONEncoder(default=_fields, allow_nan=False).encode
+_encoder = json.JSONEncoder(default=_fields, allow_nan=False)
 
 
-def write(record: Record, file: IO[str]) -> None:
-    environment = json.dumps(dataclasses.asdict(record.environment))
-    file.write(f'{{"format": {FORMAT},\n"environment": {environment},\n')
-    _write_list(file, "findings", record.findings)
+def encode(value: object) -> str:
+    # The report may go to /dev/stdout, where LAVA is listening.
+    return _encoder.encode(value).replace(LAVA_MARK, r"\u003cLAVA_")
+
+
+def write(records: Sequence[Record], file: IO[str]) -> None:
+    """There is a record for each board."""
+    file.write(f'{{"format": {FORMAT},\n"environment": {encode(records[0].environment)},\n')
+    if len(records) > 1:
+        _write_list(file, "boards", [record.environment for record in records])
+        file.write(",\n")
+    _write_list(file, "findings", _findings(records))
     file.write(",\n")
-    _write_list(file, "results", record)
+    _write_list(file, "results", _results(records))
     file.write("}\n")
+
+
+def _results(records: Sequence[Record]) -> Iterator[Result]:
+    if len(records) == 1:
+        return iter(records[0])
+    return (replace(r, board=record.environment.board) for record in records for r in record)
+
+
+def _findings(records: Sequence[Record]) -> Iterator[Finding]:
+    for record in records:
+        board = record.environment.board if len(records) > 1 else ""
+        for finding in record.findings:
+            yield replace(finding, smallest=replace(finding.smallest, board=board))
 
 
 def _write_list(file: IO[str], name: str, items: Iterable[object]) -> None:
     file.write(f'"{name}": [')
     for position, item in enumerate(items):
-        file.write(f"{',' if position else ''}\n{_encode(item)}")
+        file.write(f"{',' if position else ''}\n{encode(item)}")
     file.write("\n]")
