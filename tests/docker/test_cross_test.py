@@ -110,6 +110,10 @@ def test_arguments_and_status_pass_through(host):
     assert "the build's log" in call.stderr
 
 
+def test_exec_runs_any_command(host):
+    assert host("--exec", "--", "python", "x.py").command == ["python", "x.py"]
+
+
 def test_without_arguments_runs_the_armnn_tests_read_only(host):
     (host.root / "shared").mkdir()
     call = host(DELEGATE_CHECK_SHARED="../../shared")
