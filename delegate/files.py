@@ -1,5 +1,6 @@
 """Reading the user's files and writing ours, with errors that name the file."""
 
+import codecs
 import contextlib
 import os
 from collections.abc import Iterator
@@ -39,8 +40,18 @@ def check_writable(path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.is_dir():
             raise InputError(f"{path}: cannot write it: it is a folder")
+        if path.is_file() and not _is_stream(path) and _holds_cases_or_a_model(path):
+            raise InputError(f"{path}: that would overwrite a case file or a model")
         if not os.access(path if _is_stream(path) else path.resolve().parent, os.W_OK):
             raise InputError(f"{path}: cannot write it: its folder is not writable")
+
+
+def _holds_cases_or_a_model(path: Path) -> bool:
+    """An input takes an output's place when the name after a flag such as --json is forgotten."""
+    with path.open("rb") as file:
+        start = file.read(65536)
+    opens_a_list = start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"[", b"/"))
+    return start[4:8] == b"TFL3" or (opens_a_list and b'"operator"' in start.lower())
 
 
 def make_folder(path: Path) -> None:

@@ -1,5 +1,6 @@
 """A runtime and one backend, loaded inside a worker."""
 
+import contextlib
 import ctypes
 import os
 import re
@@ -30,6 +31,8 @@ class Invocation(NamedTuple):
 
     inputs: Mapping[int, Array]
     fills: Mapping[int, Array]
+    # TFLite's own kernel may answer while it prepares, and a fill would wipe that answer out.
+    answered_early: bool = False
 
 
 @dataclass
@@ -140,26 +143,16 @@ def reported_so_far(interpreter: Any) -> str:
 
 
 def _invoke(interpreter: Any, invocation: Invocation, delegated: bool) -> list[Array]:
-    prepared = {}
     for index, fill in invocation.fills.items():
-        try:
-            if not delegated:
-                prepared[index] = interpreter.get_tensor(index)
-            interpreter.set_tensor(index, fill)
-        except ValueError:
-            pass  # The output has no memory until invoke, or has another shape than expected.
+        if delegated or not invocation.answered_early:
+            # It fails if the output has no memory until invoke, or another shape than expected.
+            with contextlib.suppress(ValueError):
+                interpreter.set_tensor(index, fill)
     for index, data in invocation.inputs.items():
         if data.size:
             interpreter.set_tensor(index, data)
     interpreter.invoke()
-    outputs = []
-    for index, fill in invocation.fills.items():
-        output = _read(interpreter, index)
-        # TFLite answers SHAPE, and nodes with only constant operands, while it prepares them.
-        if index in prepared and output.tobytes() == fill.tobytes():
-            output = prepared[index]
-        outputs.append(output)
-    return outputs
+    return [_read(interpreter, index) for index in invocation.fills]
 
 
 def _read(interpreter: Any, index: int) -> Array:

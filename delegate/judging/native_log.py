@@ -2,10 +2,13 @@
 
 import re
 
-_NOISE = re.compile(r"^(INFO|VERBOSE|Info|Debug|Trace)\b")
-_SEVERITY = re.compile(r"^(WARNING|ERROR|Warning|Error|Fatal): *")
+# Arm NN's delegate gives its reasons at TFLite's INFO level, so only greetings can be dropped.
+_NOISE = re.compile(r"^(VERBOSE|Info|Debug|Trace)\b|^INFO: .*\b(Created|Initialized)\b")
+_SEVERITY = re.compile(r"^(INFO|WARNING|ERROR|Warning|Error|Fatal): *")
 # TFLite joins the messages of its error reporter with nothing between them.
-_SEAM = re.compile(r"(?<=[a-z.)])(?=Operator [A-Z_]+ \[|Node number \d)|(?<=\.)(?=tflite/|tensorflow/)")
+_SEAM = re.compile(
+    r"(?<=[a-z.)])(?=Operator [A-Z_]+ \[|Node number \d)|(?<=\.)(?=tflite/|tensorflow/)"
+)
 _MOST_CHARACTERS = 600
 
 

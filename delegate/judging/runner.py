@@ -134,7 +134,7 @@ class Runner:
 
         def retire(worker: Worker) -> None:
             if death := worker.close():
-                last_words = native_log.essence(death.log)
+                last_words = native_log.essence("\n".join(death.log.splitlines()[:2]))
                 self.environment.warn(
                     f"{backend.name}: the process {death}, after its cases had their verdicts"
                     f"{': ' * bool(last_words)}{last_words}"

@@ -10,6 +10,7 @@ from delegate.execution.trace import Stage
 from delegate.judging import native_log
 from delegate.judging.compare import Mismatch, fill_for
 from delegate.judging.plan import Plan, first_mismatch
+from delegate.operators import READ_ONLY_SHAPES
 from delegate.result import Difference, Verdict
 
 
@@ -30,11 +31,12 @@ def invocations(case: Case) -> list[Invocation]:
     operands = case.operands
     fed = [(i, t) for i, t in enumerate(operands) if not (t.constant or t.variable)]
     outputs = list(enumerate(case.outputs, len(operands)))
-    calls = [Invocation({i: t.data for i, t in fed}, {i: fill_for(t.data) for i, t in outputs})]
+    early = not fed or case.operator in READ_ONLY_SHAPES
+    fills = {i: fill_for(t.data) for i, t in outputs}
+    calls = [Invocation({i: t.data for i, t in fed}, fills, early)]
     if any(tensor.second is not None for _, tensor in fed):
-        calls.append(
-            Invocation({i: _later(t) for i, t in fed}, {i: fill_for(_later(t)) for i, t in outputs})
-        )
+        fills = {i: fill_for(_later(t)) for i, t in outputs}
+        calls.append(Invocation({i: _later(t) for i, t in fed}, fills, early))
     return calls
 
 

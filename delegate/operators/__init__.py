@@ -8,6 +8,9 @@ from delegate.operators import families
 from delegate.operators.entry import Operator
 from delegate.operators.lowering import OnnxMapping
 
+# These never look at their operand's data, so TFLite answers them before invoke.
+READ_ONLY_SHAPES = frozenset({"RANK", "SHAPE"})
+
 
 @functools.cache
 def registry() -> dict[str, Operator]:

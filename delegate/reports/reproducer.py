@@ -24,6 +24,7 @@ def write(
     tolerance = tolerance_of(case)
     unspecified = accuracy_of(case).unspecified(case)
     fault = {
+        "tool": facts.tool,
         "case": str(case),
         "backend": backend.name,
         "verdict": result.verdict,
