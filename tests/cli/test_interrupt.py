@@ -1,0 +1,54 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, addition, write_cases
+
+
+def children(pid):
+    tasks = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for task in tasks for child in task.read_text().split()]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=str)
+def test_stopping_a_hung_run_leaves_a_partial_report_and_no_process(faulty, tmp_path, stop):
+    cases = write_cases(tmp_path / "cases.json", addition(2), addition(3), addition(4))
+    report, baseline = tmp_path / "report.json", tmp_path / "known.txt"
+    arguments = [cases, *faulty("hang", elements=3), "--json", report, "--write-baseline", baseline]
+    screen, terminal = pty.openpty()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "delegate", *arguments], cwd=ROOT, stdout=terminal, stderr=terminal
+    )
+    os.close(terminal)
+    shown = b""
+    while b"1/3 external" not in shown:  # The progress line says that the second case has begun.
+        shown += os.read(screen, 4096)
+    [nursery] = children(process.pid)
+    started = [nursery, *children(nursery)]
+    process.send_signal(stop)
+    status = process.wait(60)
+    os.close(screen)
+    deadline = time.monotonic() + 30
+    while any(map(is_running, started)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert len(started) == 2
+    assert not any(map(is_running, started))
+    assert not baseline.exists()
+    if stop != signal.SIGKILL:
+        document = json.loads(report.read_text())
+        assert (status, document["environment"]["interrupted"]) == (130, True)
+        assert [result["verdict"] for result in document["results"]] == ["pass"]

@@ -1,0 +1,67 @@
+"""What must hold for each entry of `operators/`, on the share of the sweep that covers its axes."""
+
+import itertools
+from collections import Counter, defaultdict
+
+import pytest
+
+from delegate.execution import backends
+from delegate.execution.nursery import Nursery
+from delegate.judging.baseline import Baseline
+from delegate.judging.runner import Runner
+from delegate.operators import registry
+from delegate.sources import sweep
+from tests.support import ROOT
+
+each_operator = pytest.mark.parametrize("name", registry())
+
+
+def covering_results(choice, keep=lambda job: True):
+    operators = list(registry().values())
+    jobs = filter(keep, itertools.islice(sweep.jobs(operators), sweep.covering_count(operators)))
+    by_operator = defaultdict(list)
+    with Runner(Nursery(None, [sweep.__name__]), choice, workers=1, timeout=60) as runner:
+        [backend] = choice.backends
+        runner.load([backend.name])
+        for result in runner.results(backend.name, jobs):
+            by_operator[result.operator].append(result)
+    return runner.environment.runtime, by_operator
+
+
+@pytest.fixture(scope="module")
+def on_builtin():
+    return covering_results(backends.choose(["builtin"], None, {}))
+
+
+@pytest.fixture(scope="module")
+def with_planted_fault(faulty_library):
+    choice = backends.choose(["external"], str(faulty_library), {"fault": "wrong_value"})
+    return covering_results(choice, lambda job: set(dict(job.traits)) <= {"type"})[1]
+
+
+@each_operator
+def test_tflites_own_kernels_raise_no_false_alarm(on_builtin, name):
+    runtime, results = on_builtin
+    flavour = "tflite-runtime" if runtime == "tflite-runtime" else "litert"
+    known = Baseline(ROOT / f"tests/tflite-faults/{flavour}.txt")
+    for result in results[name]:
+        if result.verdict == "unsupported":
+            assert result.detail.startswith("TFLite itself"), result
+        else:
+            assert result.verdict == known.expected(result), result
+    assert Counter(result.verdict for result in results[name])["pass"] > len(results[name]) / 2
+
+
+@each_operator
+def test_a_planted_fault_is_caught_in_every_type(with_planted_fault, name):
+    verdicts = {result.verdict for result in with_planted_fault[name]}
+    assert "wrong" in verdicts
+    assert "pass" not in verdicts
+
+
+@each_operator
+def test_every_value_of_every_axis_makes_a_case(name):
+    entry = registry()[name]
+    touched = {pair for departures in sweep.Space(entry).cover for pair in departures}
+    assert touched == {(axis.name, value) for axis in entry.axes for value in axis.values[1:]}
+    assert not set("".join(map(str, itertools.chain(*touched)))) & set("/, *?=#")

@@ -1,0 +1,29 @@
+from delegate import build_model, load_cases
+
+
+def content(case):
+    data = [tensor.data.tobytes() for tensor in (*case.inputs, *case.outputs)]
+    return case.suite, case.name, case.lowerings, build_model(case), data
+
+
+def test_the_requested_suite_restates_the_requested_files(shared):
+    restated = [content(case) for case in load_cases() if case.id.startswith("requested/")]
+    assert sorted(restated) == sorted(map(content, load_cases(shared / "cases/seeds")))
+    assert len(restated) == 24
+
+
+def test_the_requested_files_pass_on_builtin(cli, shared):
+    run = cli(shared / "cases/seeds", "--backend", "builtin", report=True)
+    assert (run.status, run.verdicts()) == (0, {"pass": 24})
+
+
+def test_the_built_in_suites_without_arm_nn(cli):
+    run = cli(report=True)
+    assert run.status == 0
+    assert run.verdicts(backend="builtin") == {"pass": 35}
+    assert run.verdicts(backend="XNNPACK", operator="TILE") == {"fallback": 6}
+    assert run.verdicts(backend="XNNPACK", operator="ADD")["pass"] >= 10
+    assert run.verdicts(backend="GpuAcc") == {"skipped": 11}
+    assert "--delegate" in run.results[-1]["detail"]
+    assert not any("reference" in result["detail"] for result in run.results)
+    assert "\x1b" not in run.out
