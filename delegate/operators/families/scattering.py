@@ -111,7 +111,7 @@ def _smaller_targets(case: Case) -> Iterator[Case]:
 def _from_onnx(node: OnnxNode) -> Lowered:
     base, operand, updates = node.operands(3)
     reduction, shape = node.take("reduction", "none"), list(base.data.shape)
-    if base.data.any():
+    if any(base.data.tobytes()):
         raise Unsupported("ONNX scatters into a given tensor, and TFLite only into zeros")
     if reduction not in ("none", "add"):
         raise Unsupported(f"TFLite adds its updates, and has no reduction {reduction!r}")
