@@ -47,6 +47,8 @@ def _later(tensor: Tensor) -> Array:
 def try_case(case: Case, plan: Plan, session: Session, *, against_plain: bool = False) -> Outcome:
     """`against_plain` compares with TFLite's own kernels too, as Arm's suites do."""
     calls = invocations(plan.declared)
+    if plan.rounded:
+        case = plan.declared
     execution = session.run(plan.model, calls)
     if execution.failed_at is not None:
         return _raised(execution, plan, session)

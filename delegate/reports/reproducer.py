@@ -20,7 +20,8 @@ def write(
     folder: Path, case: Case, case_text: str, result: Result, backend: Backend, facts: Environment
 ) -> None:
     """The script is the same for every fault. All that varies is data, in `fault.json`."""
-    case_folder.write(folder, case, plan(case).model)
+    planned = plan(case)
+    case_folder.write(folder, planned.declared if planned.rounded else case, planned.model)
     tolerance = tolerance_of(case)
     unspecified = accuracy_of(case).unspecified(case)
     fault = {

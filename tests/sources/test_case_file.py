@@ -140,6 +140,17 @@ def test_a_typo_in_the_expected_values_is_wrong_and_says_whose(cli, tmp_path):
     assert all("disagree with the reference" in result["detail"] for result in run.results)
 
 
+def test_values_written_to_four_decimals_loosen_nothing(cli, faulty, tmp_path):
+    thirds = [entry([1 / 3, 0.01]), entry([0, 0])]
+    path = write_cases(
+        tmp_path / "rounded.json",
+        *(suite("Add", thirds, [entry([third, 0.01])]) for third in (0.3333, 0.3334, 0.33)),
+    )
+    run = cli(path, "--backend", "builtin", *faulty("drift"), report=True)
+    assert [result["verdict"] for result in run.results] == ["pass"] + ["wrong"] * 5
+    assert "written to 4 decimals" in run.results[0]["detail"]
+
+
 def test_every_kind_of_case_can_be_saved_and_read_back(tmp_path):
     operators = sweep.operators_named([])
     jobs = itertools.islice(sweep.jobs(operators), sweep.covering_count(operators))
