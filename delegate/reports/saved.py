@@ -25,6 +25,10 @@ _LISTS: dict[str, pydantic.TypeAdapter[Any]] = {
 }
 
 
+class _Invalid(InputError):
+    """Sound JSON that does not hold what format 1 should."""
+
+
 def key(result: Result) -> str:
     """What makes two results the same test. One string takes half the memory of a pair."""
     return f"{result.id}\0{result.backend}"
@@ -42,7 +46,7 @@ class Part:
 
     def add(self, result: Result) -> None:
         if (its_key := key(result)) in self.places:
-            raise InputError(f"it has two results for {result.id} on {result.backend}")
+            raise _Invalid(f"it has two results for {result.id} on {result.backend}")
         self.places[its_key] = self.spool.tell()
         pickle.dump(replace(result, board="") if result.board else result, self.spool)
 
@@ -87,7 +91,7 @@ class _Reader:
             elif not problem:
                 try:
                     self._take(name, value)
-                except InputError as error:
+                except _Invalid as error:
                     problem = error  # A newer format may explain it, and may be named further on.
         if type(format) is int and format > FORMAT:
             raise InputError(
@@ -108,7 +112,7 @@ class _Reader:
             self._environment = _validated(_ENVIRONMENT, value, name)
         elif name in _LISTS:
             if not isinstance(value, Iterator):
-                raise InputError(f"{name} should be a list")
+                raise _Invalid(f"{name} should be a list")
             for number, item in enumerate(value):
                 place = f"{name}[{number}]"
                 self._keep(_validated(_LISTS[name], item, place), place)
@@ -144,7 +148,7 @@ def _validated(kind: pydantic.TypeAdapter[Any], value: Any, place: str) -> Any:
         place += "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in first["loc"])
         words = {"missing": "is missing", "dataclass_type": "should be an object"}
         cause = words.get(first["type"]) or first["msg"].removeprefix("Input ")
-        raise InputError(f"{place} {cause}") from None
+        raise _Invalid(f"{place} {cause}") from None
 
 
 def _check(result: Result, place: str) -> None:
@@ -153,6 +157,6 @@ def _check(result: Result, place: str) -> None:
         any(d.window_differs)
         and len(d.window_differs) == len(d.window_expected) == len(d.window_actual)
     ):
-        raise InputError(f"{place}.difference should have windows of one length that differ")
+        raise _Invalid(f"{place}.difference should have windows of one length that differ")
     if (v := result.deviation) and not all(map(math.isfinite, (v.error, v.spread, v.allowed))):
-        raise InputError(f"{place}.deviation should hold finite numbers")
+        raise _Invalid(f"{place}.deviation should hold finite numbers")

@@ -1,0 +1,53 @@
+"""Files that are made from the code. `python -m tests.generated` writes them again."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from delegate.execution.environment import Environment
+from delegate.reports import json_report
+from delegate.result import Finding, Result
+from delegate.sources.case_format import CASE_FILE
+from tests.support import ROOT
+
+
+@dataclass
+class Report:
+    """What --json writes. Later releases may add fields to any object in it."""
+
+    format: Literal[json_report.FORMAT]
+    environment: Environment
+    results: list[Result]
+    boards: list[Environment] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def _text(title, schema):
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return json.dumps({"$schema": dialect, **schema, "title": title}, indent=2) + "\n"
+
+
+def report_schema():
+    schema = TypeAdapter(Report).json_schema()
+    schema["$defs"]["Result"]["required"] = list(json_report.ALWAYS)
+    return _text("delegate-check report", schema)
+
+
+def case_file_schema():
+    schema = CASE_FILE.json_schema()
+    for entry in schema["$defs"].values():
+        entry["patternProperties"] = {"^[$_]": {}}  # The reader takes such keys for comments.
+    return _text("delegate-check case file", schema)
+
+
+# Each file's path in the repository, and the function that gives its text.
+GENERATED = {
+    "schema/report.schema.json": report_schema,
+    "schema/case-file.schema.json": case_file_schema,
+}
+
+if __name__ == "__main__":
+    for path, make in GENERATED.items():
+        (ROOT / path).write_text(make(), "utf-8")
