@@ -6,7 +6,7 @@ schema/case-file.schema.json is generated from these types.
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, StrictInt, TypeAdapter, with_config
+from pydantic import ConfigDict, Field, TypeAdapter, with_config
 
 # A misspelt key would otherwise change what a case proves, without a word.
 _closed = with_config(ConfigDict(extra="forbid"))
@@ -28,7 +28,7 @@ class TensorEntry:
 
     data: list[Any] | None
     type: str
-    dims: list[Annotated[StrictInt, Field(ge=0)]] | None = None
+    dims: list[Annotated[int, Field(ge=0)]] | None = None
     name: str = ""
     quantisation: QuantisationEntry | None = None
     constant: bool | None = None
