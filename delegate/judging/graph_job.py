@@ -34,11 +34,16 @@ class GraphJob(Job):
         result = self.result(backend, trial.outcome)
         if trial.measure is None:
             return result
-        detail = "; ".join(filter(None, [result.detail, self.remark]))
+        remark = "" if result.verdict is Verdict.FALLBACK else self.remark
+        detail = "; ".join(filter(None, [result.detail, remark]))
         return replace(result, detail=detail, deviation=trial.measure.deviation)
 
     def result(self, backend: str, outcome: Outcome, case: Case | None = None) -> Result:
         tensors = self.graph.tensors
+        if outcome.verdict is Verdict.TIMEOUT:
+            outcome = outcome._replace(
+                detail=f"{outcome.detail}; if it is only slow, raise --timeout"
+            )
         typical = [tensors[number].type for number in (*self.graph.outputs, *tensors)]
         result = replace(
             super().result(backend, outcome),

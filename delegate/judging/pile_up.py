@@ -42,7 +42,7 @@ def allow_for(runs: Runs, measures: Sequence[Measure]) -> tuple[list[Measure], s
     piled = _widened(piled, expected, jittered, 2)
     if not allowance.worst(piled, expected, actual)[1]:
         return piled, "the nodes give another answer together than one at a time, within rounding"
-    return piled, "each node is right alone"
+    return piled, "no node is wrong alone"
 
 
 def _without_chain(graph: Graph, measures: Sequence[Measure], why: str) -> list[Measure]:

@@ -29,7 +29,7 @@ def write(
     """All that is written comes from `graph` and from runs of it, never from the user's model."""
     arrays = Case("", [*map(Tensor, graph.feeds())], [*map(Tensor, trial.expected or ())])
     case_folder.write(folder, arrays, writer.write(graph))
-    fault = {
+    fault: dict[str, object] = {
         "case": str(graph),
         "data": "real" if real else "synthetic",
         "backend": backend.name,

@@ -51,7 +51,7 @@ def _answer(backend: str, results: Sequence[Result], findings: Sequence[Finding]
             say(f"  also bad: {ranges(others)}")
     narrowed = [f.shrunk for f in findings if f.shrunk and f.shrunk.backend == backend]
     for piece in narrowed:
-        _lead(f"{backend}: the whole model fails, and so do just {piece.name}: ", piece)
+        _lead(f"{backend}: the whole model fails, narrowed to {piece.name}: ", piece)
     if first.node is None and not narrowed:
         _lead(f"{backend}: the whole model fails: ", first)
     if first.command:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from delegate.case import Array
+from delegate.case import Array, Shape
 from delegate.errors import Unsupported
 from delegate.model.graph import Edge, Graph, Node
 
@@ -97,17 +97,25 @@ class Maker:
         operands = [self._graph.tensors[number].shape for number in node.operands]
         output = self._graph.tensors[node.results[0]].shape if node.results else ()
         depth = indices.shape[-1] if indices.shape else 1
-        options = node.options
+        extents: int | Shape
         try:
-            extents = {
-                "EMBEDDING_LOOKUP": lambda: operands[1][0],
-                "GATHER": lambda: operands[0][options.get("axis", 0)],
-                "GATHER_ND": lambda: operands[0][:depth],
-                "ONE_HOT": lambda: output[options.get("axis", 0)],
-                "REVERSE_SEQUENCE": lambda: operands[0][options.get("seq_dim", 0)],
-                "SCATTER_ND": lambda: output[:depth],
-                "SPARSE_TO_DENSE": lambda: min(output),
-            }.get(node.operator, lambda: output[0])()
+            match node.operator:
+                case "EMBEDDING_LOOKUP":
+                    extents = operands[1][0]
+                case "GATHER":
+                    extents = operands[0][node.options.get("axis", 0)]
+                case "GATHER_ND":
+                    extents = operands[0][:depth]
+                case "REVERSE_SEQUENCE":
+                    extents = operands[0][node.options.get("seq_dim", 0)]
+                case "ONE_HOT":
+                    extents = output[node.options.get("axis", 0)]
+                case "SCATTER_ND":
+                    extents = output[:depth]
+                case "SPARSE_TO_DENSE":
+                    extents = min(output)
+                case _:
+                    extents = output[0]
             return np.broadcast_to(np.array(extents), indices.shape)
         except (IndexError, ValueError):
             return np.array(1)  # A malformed node, which TFLite will reject.

@@ -17,8 +17,8 @@ _NO_CASE = refusal("a piece of a model is no case")
 
 def jobs(observed: Observed, path: Path, inputs: Sequence[Path]) -> list[GraphJob]:
     graph, label = observed.graph, slug(path.stem)
-    origin = ("model", f"./{path}" if str(path).startswith("-") else str(path))
-    origin += tuple(word for given in inputs for word in ("--input", str(given)))
+    flags = (word for given in inputs for word in ("--input", str(given)))
+    origin = ("model", f"./{path}" if str(path).startswith("-") else str(path), *flags)
     nodes = [
         GraphJob(
             f"{label}/{node.number}.{slug(node.label)}",

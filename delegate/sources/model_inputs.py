@@ -38,9 +38,10 @@ def with_inputs(graph: Graph, paths: Sequence[Path]) -> Graph:
                 given[number] = path, array
     remaining = [number for number in graph.inputs if number not in given]
     if paths and len(unnamed) != len(remaining):
+        arrays, inputs = len(given) + len(unnamed), len(graph.inputs)
         raise InputError(
-            f"--input gives {len(given) + len(unnamed)} arrays for {len(graph.inputs)} inputs: "
-            f"{_needs(graph)}"
+            f"--input gives {arrays} array{'s' * (arrays != 1)} "
+            f"for {inputs} input{'s' * (inputs != 1)}: {_needs(graph)}"
         )
     given.update(zip(remaining, unnamed, strict=False))
     tensors = {number: _fitted(graph, number, *source) for number, source in given.items()}

@@ -77,15 +77,20 @@ def _seeded(graph: Graph, maker: Maker, numbers: Iterable[int], folder: Path) ->
 
 def _captured(graph: Graph, lane: Lane, folder: Path) -> tuple[dict[int, Edge], str]:
     answer = lane.perform(functools.partial(_capture, graph, folder))
+    if isinstance(answer, OSError):
+        raise InputError(f"cannot keep its tensors in {folder.parent}: {answer}; set TMPDIR")
     if not isinstance(answer, Death):
         return answer
     last_words = native_log.essence(answer.log) if answer.signal else "try a longer --timeout"
     return {}, f"TFLite itself cannot run it: the process {answer}: {last_words}".rstrip(": ")
 
 
-def _capture(graph: Graph, folder: Path, session: Session) -> tuple[dict[int, Edge], str]:
+def _capture(graph: Graph, folder: Path, session: Session) -> tuple[dict[int, Edge], str] | OSError:
     store = _Store(graph, folder)
-    execution = Runs(graph, session).capture(store.keep)
+    try:
+        execution = Runs(graph, session).capture(store.keep)
+    except OSError as error:  # A full disk must not read as a node that TFLite cannot run.
+        return error
     return store.edges, "" if execution.failed_at is None else rejection(execution)
 
 
@@ -95,7 +100,7 @@ def _node_by_node(graph: Graph, lane: Lane, folder: Path, problem: str) -> Obser
     failed: dict[int, str] = {}
     invented: set[int] = set()
     for node in graph.nodes:
-        edges, why = {}, obstacles.of_node(graph, node)
+        why = obstacles.of_node(graph, node)
         if not why:
             edges, why = _captured(cut(tensors, [node]), lane, folder)
         if why:

@@ -1,0 +1,113 @@
+"""Small models of several nodes, for the tests of `model`."""
+
+import os
+import subprocess
+import sys
+
+import flatbuffers
+import numpy as np
+import pytest
+
+from delegate.model import writer
+from delegate.model.graph import Edge, Graph, Node, Scales
+from delegate.model.schema import enum
+
+CODES = enum("BuiltinOperator")
+CONVOLUTION = {"padding": "SAME", "stride_w": 1, "stride_h": 1}
+
+
+def scales(scale, zero_point=0, axis=0):
+    scale = np.atleast_1d(np.array(scale, np.float32))
+    return Scales(scale, np.full(scale.shape, zero_point, np.int64), axis)
+
+
+class Net:
+    def __init__(self):
+        self.tensors, self.nodes, self.inputs = {}, [], []
+        self.random = np.random.default_rng(7)
+
+    def tensor(self, shape, element="float32", **more):
+        self.tensors[len(self.tensors)] = Edge(element, tuple(shape), **more)
+        return len(self.tensors) - 1
+
+    def input(self, shape, element="float32", **more):
+        self.inputs.append(self.tensor(shape, element, **more))
+        return self.inputs[-1]
+
+    def constant(self, values, element="int32", **more):
+        data = np.array(values, element)
+        return self.tensor(data.shape, element, data=data, constant=True, **more)
+
+    def weights(self, *shape):
+        return self.constant(self.random.uniform(-1, 1, shape), "float32")
+
+    def node(self, operator, inputs, shape=None, table=None, options=None, like=None, **more):
+        """The output is like the first input, but for what is given."""
+        first = self.tensors[inputs[0]]
+        like = {"element": first.element, "scales": first.scales} | (like or {})
+        output = self.tensor(first.shape if shape is None else shape, **like)
+        number = len(self.nodes)
+        self.nodes.append(
+            Node(number, operator, tuple(inputs), (output,), table, options or {}, **more)
+        )
+        return output
+
+    def binary(self, operator, left, right):
+        return self.node(operator, [left, right], table=f"{operator.title()}Options")
+
+    def convolution(self, x, channels):
+        *outer, depth = self.tensors[x].shape
+        operands = [x, self.weights(channels, 3, 3, depth), self.weights(channels)]
+        return self.node("CONV_2D", operands, [*outer, channels], "Conv2DOptions", CONVOLUTION)
+
+    def dense(self, x, units):
+        rows, depth = self.tensors[x].shape
+        operands = [x, self.weights(units, depth), self.weights(units)]
+        return self.node("FULLY_CONNECTED", operands, [rows, units], "FullyConnectedOptions")
+
+    def reshape(self, x, shape):
+        return self.node("RESHAPE", [x, self.constant(shape)], shape, "ReshapeOptions")
+
+    def save(self, path, outputs=None):
+        outputs = outputs or self.nodes[-1].outputs
+        path.write_bytes(writer.write(Graph(self.tensors, self.nodes, self.inputs, outputs)))
+        return path
+
+
+GATHER_NODE = 8
+
+
+def keypoints():
+    """A dozen good nodes, and a GATHER_ND of a shape that CpuAcc of Arm NN 23.08 gets wrong."""
+    net = Net()
+    x = net.convolution(net.input([1, 8, 8, 3]), 4)
+    x = net.node("RELU", [x])
+    x = net.binary("ADD", x, net.convolution(x, 4))
+    pool = {"padding": "VALID", "stride_w": 2, "stride_h": 2, "filter_width": 2, "filter_height": 2}
+    x = net.node("MAX_POOL_2D", [x], [1, 4, 4, 4], "Pool2DOptions", pool)
+    x = net.reshape(net.dense(net.reshape(x, [1, 64]), 9), [9])
+    x = net.node("GATHER_ND", [x, net.constant([[0], [4], [8]])], [3], "GatherNdOptions")
+    x = net.reshape(net.binary("MUL", x, net.weights(3)), [1, 3])
+    net.binary("SUB", net.dense(x, 5), net.weights(1, 5))
+    return net
+
+
+def edited(path, edit):
+    """Changes a model with LiteRT's own bindings, which know a newer schema than ours."""
+    schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
+    model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
+    edit(model, schema)
+    builder = flatbuffers.Builder(0)
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    path.write_bytes(builder.Output())
+    return path
+
+
+def reproduce(folder, *arguments):
+    """Runs a saved reproducer as a vendor would."""
+    return subprocess.run(
+        [sys.executable, os.fspath(folder / "reproduce.py"), *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )

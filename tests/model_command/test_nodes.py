@@ -1,0 +1,230 @@
+"""Cutting out every kind of node, and judging it."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+
+from delegate import build_model
+from delegate.judging import allowance
+from delegate.model import reader
+from delegate.model.graph import cut
+from delegate.operators import registry
+from delegate.sources import made_up, sweep
+from tests.model_command.nets import Net, edited, scales
+
+
+def verdicts(results):
+    return [str(result.verdict) for result in results]
+
+
+@pytest.mark.parametrize("backend", ["builtin", "XNNPACK"])
+def test_other_peoples_models_raise_no_alarm(shared, check, backend):
+    models = sorted((shared / "models").glob("*.tflite"))
+    assert len(models) >= 6
+    for model in models:
+        results = check(model, backend=backend)
+        custom = [result for result in results if result.operator.startswith("Signal")]
+        assert {r.detail for r in custom} <= {"the runtime lacks this custom operator"}
+        for result in results[: -1 if custom else None]:
+            if result not in custom:
+                assert result.verdict in ("pass", "fallback"), result
+                assert result.deviation.error <= result.deviation.allowed
+
+
+def test_every_operator_with_an_entry_survives_cutting_and_made_up_data(
+    tmp_path, jobs_of, embedded_lanes
+):
+    lane, ran = embedded_lanes["builtin"], 0
+    for name, entry in registry().items():
+        base = next(iter(sweep.jobs([entry], 0)))
+        if lane.attempt(base).verdict != "pass":
+            continue  # This runtime lacks it.
+        case, model = base.recipe(), tmp_path / f"{name}.tflite"
+        model.write_bytes(build_model(case))
+        fed = [tensor.data for tensor in case.operands if not (tensor.constant or tensor.variable)]
+        np.savez(tmp_path / "inputs.npz", *fed)
+        node, _ = jobs_of(model, tmp_path / "inputs.npz")
+        trial = lane.perform(node.trial)
+        assert trial.outcome.verdict == "pass", (name, trial.outcome)
+        for tensor, value in zip(case.outputs, trial.expected, strict=True):
+            np.testing.assert_allclose(value, tensor.data, rtol=1e-3, atol=1e-3, err_msg=name)
+        object.__setattr__(node, "graph", made_up.anonymous(node.graph, 1, 1))
+        assert lane.attempt(node).verdict == "pass", name
+        ran += 1
+    assert ran >= 4
+
+
+def test_operators_without_entries_omitted_operands_and_state(tmp_path, check):
+    net = Net()
+    state = net.tensor([1, 3], variable=True)
+    operands = [net.input([1, 4]), net.weights(3, 4), net.weights(3, 3), net.weights(3), state]
+    x = net.node("RNN", operands, [1, 3], "RNNOptions", {"fused_activation_function": "TANH"})
+    x = net.node("FULLY_CONNECTED", [x, net.weights(2, 3), -1], [1, 2], "FullyConnectedOptions")
+    net.node("CUMSUM", [x, net.constant(1)], table="CumsumOptions", options={"reverse": True})
+    results = check(net.save(tmp_path / "m.tflite"))
+    assert verdicts(results) == ["pass"] * 4
+    assert "variable float32[1,3], fused_activation_function=TANH" in results[0].signature
+    assert "omitted" in results[1].signature
+
+
+def test_an_input_may_take_any_extent_that_the_signature_leaves_open(tmp_path, check):
+    net = Net()
+    x = net.input([1, 4], signature=(-1, 4))
+    net.node("TANH", [net.node("NEG", [x], like={"signature": (-1, 4)})])
+    np.save(tmp_path / "x.npy", np.ones((5, 4), np.float32))
+    results = check(net.save(tmp_path / "m.tflite"), tmp_path / "x.npy")
+    assert verdicts(results) == ["pass"] * 3
+    assert results[1].signature == "TANH(float32[5,4]) -> float32[5,4]"
+
+
+def test_weights_stored_as_float16_stay_constants(tmp_path, check):
+    net = Net()
+    half = net.constant(net.random.uniform(-1, 1, (3, 4)), "float16")
+    weights = net.node("DEQUANTIZE", [half], like={"element": "float32"}, version=3)
+    net.node("FULLY_CONNECTED", [net.input([1, 4]), weights, -1], [1, 3], "FullyConnectedOptions")
+    _, dense, whole = check(net.save(tmp_path / "m.tflite"), backend="XNNPACK")
+    assert "const float32[3,4]" in dense.signature
+    assert verdicts([dense, whole]) == ["pass", "pass"]
+
+
+@pytest.mark.parametrize("backend", ["builtin", "XNNPACK"])
+def test_eight_bit_weights_with_float_data_raise_no_alarm(tmp_path, check, backend):
+    net = Net()
+    weights = net.constant(net.random.integers(-127, 128, (32, 64)), "int8", scales=scales(0.01))
+    operands = [net.input([2, 64]), weights, net.weights(32)]
+    net.node("FULLY_CONNECTED", operands, [2, 32], "FullyConnectedOptions", version=3)
+    node, _ = check(net.save(tmp_path / "m.tflite"), backend=backend)
+    assert node.verdict in ("pass", "fallback")
+    assert node.deviation.error < 4 / 127 <= node.deviation.allowed + 1e-9
+
+
+def test_int4_weights_are_carried_over(tmp_path, check):
+    net = Net()
+    packed = net.random.integers(0, 256, 16, np.uint8)
+    weights = net.tensor([4, 8], "int4", data=packed, constant=True, scales=scales(0.1))
+    x = net.input([1, 8], "int8", scales=scales(0.1))
+    like = {"scales": scales(0.5)}
+    net.node(
+        "FULLY_CONNECTED", [x, weights, -1], [1, 4], "FullyConnectedOptions", like=like, version=10
+    )
+    node, whole = check(net.save(tmp_path / "m.tflite"))
+    assert "const qint4[4,8]" in node.signature
+    assert node.verdict == whole.verdict == "pass"
+
+
+def test_weights_after_the_flatbuffer_are_carried_over(keypoints, jobs_of, check):
+    before = jobs_of(keypoints)[0].graph.tensors[1].value()
+
+    def move_out(model, schema):
+        buffer = model.buffers[model.subgraphs[0].tensors[1].buffer]
+        buffer.data, buffer.offset, buffer.size = None, 2**16, before.nbytes
+
+    data = edited(keypoints, move_out).read_bytes()
+    keypoints.write_bytes(data.ljust(2**16, b"\0") + before.tobytes())
+    assert (jobs_of(keypoints)[0].graph.tensors[1].value() == before).all()
+    assert verdicts(check(keypoints)) == ["pass"] * 14
+
+
+def _sparse(model, schema):
+    model.subgraphs[0].tensors[_dense(model).inputs[1]].sparsity = schema.SparsityParametersT()
+
+
+def _newer_field(model, schema):
+    if not hasattr(_dense(model).builtinOptions, "quantSpec"):
+        pytest.skip("this LiteRT's schema has no such field")
+    _dense(model).builtinOptions.quantSpec = [1, 2, 3]
+
+
+def _newer_table(model, schema):
+    _dense(model).builtinOptions2Type = schema.BuiltinOptions2.StablehloCaseOptions
+    _dense(model).builtinOptions2 = schema.StablehloCaseOptionsT()
+
+
+def _newer_operator(model, schema):
+    code = model.operatorCodes[_dense(model).opcodeIndex]
+    code.builtinCode, code.deprecatedBuiltinCode = 999, 127
+
+
+def _external_weights(model, schema):
+    model.subgraphs[0].tensors[_dense(model).inputs[1]].externalBuffer = 1
+
+
+def _dense(model):
+    return model.subgraphs[0].operators[6]
+
+
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        (_sparse, "is sparse"),
+        (_newer_field, "FullyConnectedOptions has fields newer than the schema"),
+        (_newer_table, "options are of a kind newer than the schema"),
+        (_newer_operator, "TFLite itself rejects it"),
+        (_external_weights, "such as data in another file"),
+    ],
+)
+def test_what_cannot_be_carried_over_says_so_and_the_rest_is_checked(
+    keypoints, check, edit, reason
+):
+    *nodes, _ = check(edited(keypoints, edit))
+    assert verdicts(nodes) == ["pass"] * 6 + ["unsupported"] + ["pass"] * 6
+    assert reason in nodes[6].detail
+
+
+def test_control_flow_is_unsupported_alone_and_runs_in_the_whole(tmp_path, check):
+    net = Net()
+    x = net.node("NEG", [net.input([4])])
+    options = {"then_subgraph_index": 1, "else_subgraph_index": 1}
+    like = {"element": "float32"}
+    x = net.node("IF", [net.constant([True], "bool"), x], [4], "IfOptions", options, like)
+    net.node("TANH", [x])
+
+    def add_branch(model, schema):
+        branch = copy.deepcopy(model.subgraphs[0])
+        branch.operators, branch.outputs = branch.operators[:1], [1]
+        branch.tensors = branch.tensors[:2]
+        model.subgraphs.append(branch)
+
+    results = check(edited(net.save(tmp_path / "m.tflite"), add_branch))
+    assert verdicts(results) == ["pass", "unsupported", "pass", "pass"]
+    assert "control flow" in results[1].detail
+    assert results[2].detail == ""  # Its input is the real one.
+
+
+def test_strings_are_unsupported_with_the_reason(tmp_path, check):
+    net = Net()
+    words = net.input([2], "string")
+    net.node("LOGICAL_NOT", [net.node("EQUAL", [words, words], like={"element": "bool"})])
+    equal, rest, whole = check(net.save(tmp_path / "m.tflite"))
+    assert verdicts([equal, rest, whole]) == ["unsupported", "pass", "unsupported"]
+    assert "type string" in equal.detail
+    assert "made-up" in rest.detail
+
+
+def test_a_job_holds_no_weights(tmp_path, jobs_of):
+    net = Net()
+    net.dense(net.dense(net.input([1, 512]), 512), 512)
+    assert max(len(pickle.dumps(job)) for job in jobs_of(net.save(tmp_path / "m.tflite"))) < 5000
+
+
+@pytest.mark.parametrize(
+    ("operator", "spread", "error", "passes"),
+    [
+        ("TANH", 0, 1, True),
+        ("TANH", 0, 2, False),
+        ("TANH", 2, 3, True),
+        ("TANH", 2, 4, False),
+        ("TANH", 30, 30, False),  # Such a spread is itself a fault.
+        ("TILE", 0, 1, False),
+    ],
+)
+def test_the_allowance_is_one_step_and_a_bounded_spread(tmp_path, operator, spread, error, passes):
+    net = Net()
+    net.node(operator, [net.input([4], "int8", scales=scales(0.1))])
+    graph = reader.read(net.save(tmp_path / "m.tflite"))
+    expected, optimised, actual = ([np.full(4, value, np.int8)] for value in (0, spread, error))
+    measures = allowance.measure(cut(graph.tensors, graph.nodes), expected, optimised, actual)
+    measure, mismatch = allowance.worst(measures, expected, actual)
+    assert (measure.error, measure.spread, mismatch is None) == (error, spread, passes)
