@@ -12,6 +12,8 @@ from delegate.result import Result, Verdict
 
 Key = tuple[str, str]  # A case's id in lower case, and a backend.
 
+_HEADING = "# id,backend,verdict for every result that is not a pass\n"
+
 
 class Line(NamedTuple):
     id: str
@@ -34,10 +36,10 @@ class Change(NamedTuple):
         return f"{self.id} on {self.backend}: {self.before} -> {self.after}"
 
 
-def _lines(path: Path) -> Iterator[Line]:
+def _lines(path: Path, content: str) -> Iterator[Line]:
     """Each line carries the comment above its group, which ends at a blank line."""
     comment, in_group = "", False
-    for number, raw in enumerate(read_text(path).splitlines(), 1):
+    for number, raw in enumerate(content.splitlines(), 1):
         text, *remark = re.split(r"(?:^|\s)#", raw.strip(), maxsplit=1)
         if not text.strip(", \t"):
             comment = f"{'' if in_group else comment}#{remark[0]}\n" if remark else ""
@@ -66,7 +68,10 @@ class Baseline:
         self.path = path
         self.changes: list[Change] = []
         self.lines: dict[Key, Line] = {}
-        for line in _lines(path):
+        content = read_text(path).replace("\r\n", "\n")
+        # Comments at the top that a blank line sets apart are about the whole file.
+        self.heading = found[0] if (found := re.match(r"(#.*\n)+(?=\n)", content)) else ""
+        for line in _lines(path, content):
             earlier = self.lines.setdefault((line.id.lower(), line.backend), line)
             if earlier.verdict is not line.verdict:
                 raise InputError(f"{path}: line {line.number} contradicts line {earlier.number}")
@@ -94,15 +99,16 @@ class Baseline:
 
 
 def render(results: Iterable[Result], previous: Baseline | None = None) -> Iterator[str]:
-    """A baseline's text. Comments on lines that still hold are kept from the `previous` one."""
+    """A baseline's text. Lines of the `previous` one that still hold stay under their comment."""
     kept = previous.lines if previous else {}
-    comment = ""
-    lines = {Line(r.id, r.backend, r.verdict) for r in results if r.verdict is not Verdict.PASS}
-    yield "# id,backend,verdict for every result that is not a pass\n\n"
-    for line in sorted(lines, key=str):
-        old = kept.get((line.id.lower(), line.backend))
-        own_comment = old.comment if old and old.verdict is line.verdict else ""
-        if own_comment != comment:
-            comment = own_comment
+    groups: dict[str, set[str]] = {"": set()} | {line.comment: set() for line in kept.values()}
+    for result in results:
+        if result.verdict is not Verdict.PASS:
+            old = kept.get((result.id.lower(), result.backend))
+            comment = old.comment if old and old.verdict is result.verdict else ""
+            groups[comment].add(str(Line(result.id, result.backend, result.verdict)))
+    yield (previous and previous.heading) or _HEADING
+    for comment, lines in groups.items():
+        if lines:
             yield f"\n{comment}"
-        yield f"{line}\n"
+            yield from (f"{line}\n" for line in sorted(lines))

@@ -70,7 +70,7 @@ def test_a_bad_line_is_named(tmp_path, text, message):
 def test_writing_again_keeps_the_reasons_of_lines_that_still_hold(tmp_path):
     path = tmp_path / "known.txt"
     path.write_text(
-        "# Zeros.\n# Two lines.\nb,CpuAcc,wrong\nd,CpuAcc,wrong\n\n# Fixed.\nc,CpuAcc,error\n"
+        "# My board.\n\n# Zeros.\n# Two lines.\nb,CpuAcc,wrong\nd,CpuAcc,wrong\n\n# Fixed.\nc,CpuAcc,error\n"
     )
     results = [
         result("d", "wrong"),
@@ -78,8 +78,12 @@ def test_writing_again_keeps_the_reasons_of_lines_that_still_hold(tmp_path):
         result("b", "wrong"),
         result("a", "crash"),
     ]
-    groups = "".join(render(results, Baseline(path))).split("\n\n")[1:]
-    assert groups == ["a,CpuAcc,crash", "# Zeros.\n# Two lines.\nb,CpuAcc,wrong\nd,CpuAcc,wrong\n"]
+    groups = "".join(render(results, Baseline(path))).split("\n\n")
+    assert groups == [
+        "# My board.",
+        "a,CpuAcc,crash",
+        "# Zeros.\n# Two lines.\nb,CpuAcc,wrong\nd,CpuAcc,wrong\n",
+    ]
 
 
 def test_a_file_that_is_no_baseline_is_not_overwritten(cli, tmp_path):
