@@ -65,6 +65,11 @@ def _transpose_draft(point: Point, draw: Draw) -> Case:
     return Case("TRANSPOSE", [data, draw.parameter(_PERMUTATIONS[point])], [data])
 
 
+def _rank_fits(point: Point) -> bool:
+    """On a scalar TFLite's kernel leaves its arrays and may hang. One case is enough to show it."""
+    return bool(point["rank"] or point == TRANSPOSE.base | {"rank": 0})
+
+
 def _transpose_version(case: Case) -> int:
     data = case.operands[0].data
     if data.ndim > 5:
@@ -102,42 +107,43 @@ def _reverse_draft(point: Point, draw: Draw) -> Case:
     return Case("REVERSE_V2", [data, draw.parameter(_REVERSALS[point])], [data])
 
 
-OPERATORS = (
-    Operator(
-        name="TRANSPOSE",
-        operands=(2, 2),
-        options_table="TransposeOptions",
-        version=_transpose_version,
-        reference=_transpose,
-        accuracy=BIT_EXACT,
-        axes=(
-            *movement.data_axes(),
-            axes.ranks(),
-            axes.sizes(),
-            _PERMUTATIONS.axis,
-            axes.PARAMETERS,
-            movement.CONSTANT,
-        ),
-        draft=_transpose_draft,
-        shrink=_fewer_dimensions,
-        onnx=[OnnxMapping("Transpose", _transpose_from_onnx, clashes=True)],
+TRANSPOSE: Operator = Operator(
+    name="TRANSPOSE",
+    operands=(2, 2),
+    options_table="TransposeOptions",
+    version=_transpose_version,
+    reference=_transpose,
+    accuracy=BIT_EXACT,
+    axes=(
+        *movement.data_axes(),
+        axes.ranks()._replace(when=_rank_fits),
+        axes.sizes(),
+        _PERMUTATIONS.axis,
+        axes.PARAMETERS,
+        movement.CONSTANT,
     ),
-    Operator(
-        name="REVERSE_V2",
-        operands=(2, 2),
-        options_table="ReverseV2Options",
-        version=by_type(int8=3, bool=2),
-        reference=_reverse,
-        accuracy=BIT_EXACT,
-        axes=(
-            *movement.data_axes(),
-            axes.ranks(1),
-            axes.sizes(),
-            _REVERSALS.axis,
-            axes.PARAMETERS,
-            movement.CONSTANT,
-        ),
-        draft=_reverse_draft,
-        shrink=_fewer_dimensions,
-    ),
+    draft=_transpose_draft,
+    shrink=_fewer_dimensions,
+    onnx=[OnnxMapping("Transpose", _transpose_from_onnx, clashes=True)],
 )
+
+REVERSE_V2 = Operator(
+    name="REVERSE_V2",
+    operands=(2, 2),
+    options_table="ReverseV2Options",
+    version=by_type(int8=3, bool=2),
+    reference=_reverse,
+    accuracy=BIT_EXACT,
+    axes=(
+        *movement.data_axes(),
+        axes.ranks(1),
+        axes.sizes(),
+        _REVERSALS.axis,
+        axes.PARAMETERS,
+        movement.CONSTANT,
+    ),
+    draft=_reverse_draft,
+    shrink=_fewer_dimensions,
+)
+
+OPERATORS = (TRANSPOSE, REVERSE_V2)
