@@ -9,6 +9,7 @@ from delegate.commands.options import ExitCode, Outputs
 from delegate.execution.environment import Environment
 from delegate.judging import baseline
 from delegate.reports import standing, terminal
+from delegate.reports.console import say
 from delegate.reports.record import Record
 
 
@@ -44,9 +45,11 @@ def write_boards(records: Sequence[Record], outputs: Outputs) -> None:
 
         with files.replacing(outputs.html) as file:
             html_report.write(records, file)
-    # Half a run would make a baseline that expects the other half to pass.
-    interrupted = any(record.environment.interrupted for record in records)
-    if (path := outputs.write_baseline) and not interrupted:
+    path = outputs.write_baseline
+    if path and any(record.environment.interrupted for record in records):
+        # Half a run would make a baseline that expects the other half to pass.
+        say(f"{path}: not written, as the run was interrupted", error=True)
+    elif path:
         previous = baseline.Baseline(path) if path.is_file() else None
         results = itertools.chain.from_iterable(record.notable() for record in records)
         with files.replacing(path) as file:
@@ -58,7 +61,7 @@ def write_boards(records: Sequence[Record], outputs: Outputs) -> None:
         sys.stdout.flush()
 
 
-def conclude(record: Record, *, whole_run: bool, named: Sequence[str] = ()) -> ExitCode:
+def conclude(record: Record, *, whole_run: bool) -> ExitCode:
     terminal.baseline(record, whole_run=whole_run and not record.environment.interrupted)
     failed = standing.has_failed(record)
     terminal.summary(record, standing.problems(record), failed=failed)

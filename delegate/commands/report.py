@@ -37,6 +37,8 @@ def report(paths: Sequence[Path], outputs: Outputs) -> ExitCode:
         statuses = [_show(record, named=len(records) > 1) for record in records]
         for record in records[1:]:
             changes.show(records[0], record)
+        if len(records) > 1:
+            _sum_up(records, statuses)
         return max(statuses)
 
 
@@ -50,6 +52,13 @@ def _show(record: Record, *, named: bool) -> ExitCode:
         say()
         say(Styled(f"warning: {partial}", "yellow"))
     return publish.conclude(record, whole_run=not partial)
+
+
+def _sum_up(records: Sequence[Record], statuses: Sequence[ExitCode]) -> None:
+    say()
+    for record, status in zip(records, statuses, strict=True):
+        colour = "green" if status is ExitCode.OK else "red"
+        say(Styled(f"{status.name}: ", colour, bold=True), record.environment.board)
 
 
 def _spare_inputs(paths: Sequence[Path], outputs: Outputs) -> None:

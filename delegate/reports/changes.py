@@ -10,7 +10,7 @@ from delegate.reports.saved import key
 from delegate.reports.text import counted
 from delegate.result import Verdict
 
-_MOST_EXAMPLES = 10
+_MOST_EXAMPLES = 20
 _FACTS = ("cpu", "os", "runtime", "runtime_version", "delegate", "armnn", "options", "tool")
 
 
@@ -57,7 +57,7 @@ def show(first: Record, second: Record) -> None:
         for example in comparison.examples[step]:
             say(f"  {example}: ", was, " -> ", now)
         if count > _MOST_EXAMPLES:
-            say(f"    and {count - _MOST_EXAMPLES:,} more: ", was, " -> ", now)
+            say(f"    and {count - _MOST_EXAMPLES:,} more ", was, " -> ", now, ": see --html")
 
 
 def first_disagreement(records: list[Record]) -> Change | None:

@@ -52,6 +52,7 @@ def test_shards_keep_what_each_host_said(render, tmp_path):
     assert (facts["os"], facts["delegate"]) == ("6.1 + 6.6", "/a/d.so + /b/d.so")
     assert facts["warnings"] == ["w1", "w2"]
     assert run.status == 130
+    assert "known.txt: not written" in run.err
     assert not (tmp_path / "known.txt").exists()
 
 
@@ -97,13 +98,16 @@ def two_runs(tmp_path):
 
 def test_two_runs_are_compared(render, two_runs):
     run = render(*two_runs)
-    assert run.out.splitlines()[-6:] == [
+    assert run.out.splitlines()[-9:] == [
         "From rock to rock (2): 4 changes, 1 unchanged",
         "  armnn: 33 -> 34",
         "  worse on CpuAcc: pass -> fallback",
         "  better on CpuAcc: wrong -> pass",
         "  gone on CpuAcc: pass -> not run",
         "  new on CpuAcc: not run -> pass",
+        "",
+        "FAILED: rock",
+        "OK: rock (2)",
     ]
     assert run.status == 1
 

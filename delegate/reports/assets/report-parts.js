@@ -77,16 +77,11 @@ function differenceTable(difference) {
   ];
 }
 
-const figure = (value) => String(Number(value.toPrecision(3)));
-const deviationText = ({ error, spread, allowed, unit }) =>
-  `error ${figure(error)}, spread ${figure(spread)}, allowed ${figure(allowed)} (${unit})`;
-
 function evidence(result, command = result.command) {
   return [
     result.signature && el("p", {}, el("code", {}, result.signature)),
     result.lowerings.length && el("p", { class: "soft" }, `Lowered: ${result.lowerings.join("; ")}`),
     result.detail && el("p", {}, result.detail),
-    result.deviation && el("p", {}, deviationText(result.deviation)),
     result.difference && differenceTable(result.difference),
     result.log && el("details", {}, el("summary", {}, "Native log"), el("pre", {}, result.log)),
     command && el("pre", { class: "command" }, command),

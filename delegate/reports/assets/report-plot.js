@@ -6,6 +6,10 @@ const svg = (tag, attributes, ...children) =>
 const PLOT = { width: 1100, left: 80, right: 12, top: 14, floor: 150, zero: 172, strip: 190 };
 const UNITS = { steps: "in quantisation steps", relative: "relative to the largest output" };
 
+const figure = (value) => String(Number(value.toPrecision(3)));
+const deviationText = ({ error, spread, allowed }) =>
+  `error ${figure(error)}, spread ${figure(spread)}, allowed ${figure(allowed)}`;
+
 // Errors span many powers of ten and are often exactly zero, which gets a line of its own.
 function logAxis(values) {
   const powers = values.filter((value) => value > 0).map(Math.log10);
@@ -21,9 +25,8 @@ function logAxis(values) {
   return { y, ticks };
 }
 
-function plot(results, unit, choose) {
+function plot(results, unit, { y, ticks }, choose) {
   const measured = results.filter((result) => result.deviation?.unit === unit);
-  const { y, ticks } = logAxis(measured.flatMap(({ deviation: d }) => [d.error, d.spread, d.allowed]));
   const last = results.reduce((most, result) => Math.max(most, result.node), 0);
   const step = (PLOT.width - PLOT.left - PLOT.right) / (last + 1);
   const x = (node) => PLOT.left + (node + 0.5) * step;
@@ -59,6 +62,10 @@ function plot(results, unit, choose) {
 }
 
 function modelSection(columns, choose) {
+  // Plots in one unit share an axis, so that backends and boards can be compared by eye.
+  const axes = new Map();
+  const axis = (unit) => entry(axes, unit, () => logAxis(columns.flatMap((column) => column.results)
+    .flatMap(({ deviation: d }) => (d?.unit === unit ? [d.error, d.spread, d.allowed] : []))));
   const figures = columns.flatMap((column) => {
     const models = new Map();
     for (const result of column.results) {
@@ -71,7 +78,7 @@ function modelSection(columns, choose) {
         el("figcaption", {}, el("b", {}, `${model} on ${column.title}`),
           unit && `, ${UNITS[unit] ?? unit} `,
           first && pill(first.verdict, `first bad node: ${first.node}, ${first.operator}`)),
-        plot(results, unit, choose)));
+        plot(results, unit, axis(unit), choose)));
     });
   });
   const key = "● the backend's error   ○ the spread between TFLite's own kernels   ─ the allowance";
