@@ -209,7 +209,7 @@ def _activation(
     lowest_rank: int = 0,
 ) -> Operator:
     """`fixed` is the output's quantisation for each type, where a model has no choice."""
-    spans: dict[tuple[Span, Any], Span] = {}
+    spans: dict[tuple[Any, ...], Span] = {}
 
     def output_span(span: Span, options: Mapping[str, Any]) -> Span:
         key = (span, *options.values())
