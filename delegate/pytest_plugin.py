@@ -1,0 +1,46 @@
+"""The pytest plugin's flags. Every pytest run imports this, so the rest waits until asked for."""
+
+import pytest
+
+_ASKING = ("--delegate-suites", "--delegate-cases")
+_SETTINGS = {
+    "--delegate-library": ("LIB", "the delegate, as a path on the machine that runs the cases"),
+    "--delegate-options": ("K:V;K:V", "options for the delegate"),
+    "--delegate-runtime": ("NAME", "litert, tflite-runtime or tensorflow"),
+    "--delegate-timeout": ("SECONDS", "the limit for one case"),
+    "--delegate-baseline": ("FILE", "fail exactly the cases whose verdicts differ from this file"),
+    "--delegate-write-baseline": ("FILE", "write all that did not pass as a baseline"),
+}
+# Also the key under which pytest-xdist passes our order to its nodes.
+_NAME = "delegate-check"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup(_NAME, "checking a TFLite delegate")
+    group.addoption("--delegate-suites", action="store_true", help="run the built-in suites")
+    group.addoption(
+        "--delegate-cases", action="append", metavar="PATH", help="run a case file or a folder"
+    )
+    group.addoption(
+        "--delegate-backend",
+        action="append",
+        metavar="NAME",
+        help="a backend; repeated or with commas (default: those available)",
+    )
+    for flag, (metavar, text) in _SETTINGS.items():
+        group.addoption(flag, metavar=metavar, help=text)
+    group.addoption("--require-delegation", action="store_true", help="a fallback fails")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if hasattr(config, "workerinput"):
+        is_asked_for = _NAME in config.workerinput
+    else:
+        is_asked_for = any(map(config.getoption, _ASKING))
+        for flag in ("--delegate-backend", *_SETTINGS, "--require-delegation"):
+            if config.getoption(flag) and not is_asked_for:
+                raise pytest.UsageError(f"{flag} needs {' or '.join(_ASKING)}")
+    if is_asked_for:
+        from delegate.pytest_support import controller
+
+        controller.start(config)

@@ -1,0 +1,121 @@
+"""Judging the run as a whole, by the command line's rules, from the items' reports."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from delegate.commands import publish
+from delegate.commands.options import ExitCode, Outputs
+from delegate.execution.environment import Environment
+from delegate.pytest_support import order
+from delegate.pytest_support.node import Node
+from delegate.pytest_support.order import NAME, as_usage_error, printed
+from delegate.reports import terminal
+from delegate.reports.console import say
+from delegate.result import Result, Verdict
+
+_FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+
+
+def start(config: pytest.Config) -> None:
+    if hasattr(config, "workerinput"):
+        packed = config.workerinput[NAME]
+        config.pluginmanager.register(Node(config, lambda: order.unpack(*packed)))
+        return
+    with as_usage_error():
+        controller = Controller(config)
+    config.pluginmanager.register(controller)
+    config.pluginmanager.register(controller.own_node)
+
+
+class Controller:
+    """A pytest plugin. It loads no runtime and no delegate."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        flags = config.option
+        self._outputs = Outputs(
+            baseline=_path(flags.delegate_baseline),
+            write_baseline=_path(flags.delegate_write_baseline),
+            require_delegation=flags.require_delegation,
+        )
+        self._record = publish.new_record(Environment(), self._outputs)
+        config.add_cleanup(self._record.close)
+        self._order = order.from_flags(config, self._record.baseline)
+        # Under pytest-xdist this one collects nothing, and so starts nothing.
+        self.own_node = Node(config, lambda: self._order)
+        self._environments: list[Environment] = []
+        self._reported: set[str] = set()
+        self._summary = ""
+
+    @functools.cached_property
+    def _packed(self) -> tuple[str, bytes]:
+        return order.pack(self._order)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[NAME] = self._packed
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        output = getattr(node, "workeroutput", {}).pop(NAME, {})
+        if "error" in output:
+            where = f" (on {node.gateway.spec.ssh})" if node.gateway.spec.ssh else ""
+            raise pytest.UsageError(output["error"] + where)
+        if "environment" in output:
+            self._environments.append(Environment(**output["environment"]))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if not report.nodeid.startswith(f"{NAME}::"):
+            return
+        facts: dict[str, Any] = dict(report.user_properties)
+        if "verdict" not in facts:
+            # A backend stopped loading or a node went down, so the results have a gap.
+            self._record.environment.interrupted |= report.failed
+        elif report.when == "call":
+            self._reported.add(report.nodeid)
+            operator, verdict = facts.get("operator", ""), Verdict(facts["verdict"])
+            result = Result(facts["id"], "", "", operator, facts["backend"], verdict)
+            if self._order.counts(result):
+                self._record.add(result)
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if self.own_node.environment:
+            self._environments.append(self.own_node.environment)
+        if not self._reported:
+            return
+        merged = self._record.environment
+        for environment in self._environments:
+            merged.named = environment.named
+            merged.absent |= environment.absent
+            for warning in environment.warnings:
+                merged.warn(warning)
+        is_cut_short = bool(session.shouldfail or session.shouldstop)
+        merged.interrupted |= is_cut_short or exitstatus not in _FINISHED
+        self._summary = printed(lambda: self._conclude(session))
+
+    def _conclude(self, session: pytest.Session) -> None:
+        machines = (printed(functools.partial(terminal.environment, e)) for e in self._environments)
+        for machine in dict.fromkeys(machines):
+            print(machine)
+        try:
+            with as_usage_error():
+                publish.write_files(self._record, self._outputs)
+        except pytest.UsageError as error:
+            say(str(error))
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        whole_run = len(self._reported) == sum(map(len, self._order.jobs.values()))
+        status = publish.conclude(self._record, whole_run=whole_run)
+        if status is ExitCode.FAILED and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._summary:
+            terminalreporter.section(NAME)
+            terminalreporter.write_line(self._summary)
+
+
+def _path(text: str | None) -> Path | None:
+    """Absolute, since a test may change folder before the run ends."""
+    return Path(text).absolute() if text else None

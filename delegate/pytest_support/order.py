@@ -1,0 +1,140 @@
+"""All that a node needs to know. The controller settles it, so every node collects the same."""
+
+import contextlib
+import functools
+import io
+import math
+import pickle
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+
+from delegate.errors import InputError
+from delegate.execution import backends
+from delegate.judging.baseline import Baseline
+from delegate.judging.job import Job
+from delegate.reports.text import printable
+from delegate.result import Result, Verdict
+from delegate.sources import suites
+from delegate.version import VERSION
+
+NAME = "delegate-check"
+_DEFAULT_TIMEOUT = 60.0
+
+
+@dataclass(frozen=True)
+class Order:
+    # The cases of each backend.
+    jobs: dict[str, list[Job]]
+    named: list[str]
+    library: str | None
+    options: dict[str, str]
+    runtime: str | None
+    timeout: float
+    baseline: Baseline | None
+    require_delegation: bool
+
+    @functools.cached_property
+    def _mirrored(self) -> set[str]:
+        return {job.id for jobs in self.jobs.values() for job in jobs if job.mirrored}
+
+    def counts(self, result: Result) -> bool:
+        """On an absent backend the command line has results only for cases that name it."""
+        return result.verdict is not Verdict.SKIPPED or result.id in self._mirrored
+
+    def choice(self) -> backends.Choice:
+        """The backends as this machine finds them."""
+        choice = backends.choose(self.named, self.library, self.options)
+        names = [backend.name for backend in choice.backends]
+        if names != list(self.jobs):
+            raise InputError(
+                f"the delegate here calls for {', '.join(names)}, which the controller cannot "
+                "know: give --delegate-backend"
+            )
+        return choice
+
+
+@contextlib.contextmanager
+def as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        raise pytest.UsageError(f"{NAME}: {printable(str(error), keep=chr(10))}") from None
+
+
+def printed(show: Callable[[], object]) -> str:
+    """What one of the command line's views prints."""
+    with contextlib.redirect_stdout(io.StringIO()) as text:
+        show()
+    return text.getvalue().strip("\n")
+
+
+def from_flags(config: pytest.Config, baseline: Baseline | None) -> Order:
+    flags = config.option
+    named, options = (
+        flags.delegate_backend or [],
+        backends.parse_options(flags.delegate_options or ""),
+    )
+    choice = backends.choose(named, flags.delegate_library, options)
+    sources = [suites.source([])] if flags.delegate_suites else []
+    if flags.delegate_cases:
+        sources.append(suites.source([Path(path) for path in flags.delegate_cases]))
+    jobs = {b.name: [job for each in sources for job in each(b.name)] for b in choice.backends}
+    for listed in jobs.values():
+        if len({job.id for job in listed}) < len(listed):
+            raise InputError("a case file's ids are those of the built-in suites: rename the file")
+    return Order(
+        jobs,
+        named,
+        flags.delegate_library,
+        options,
+        flags.delegate_runtime and flags.delegate_runtime.lower(),
+        _seconds(flags.delegate_timeout),
+        baseline,
+        flags.require_delegation,
+    )
+
+
+def _seconds(text: str | None) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < (seconds := float(_DEFAULT_TIMEOUT if text is None else text)) < math.inf:
+            return seconds
+    raise InputError(f"--delegate-timeout must be a number of seconds above 0, not {text!r}")
+
+
+class _Pickler(pickle.Pickler):
+    """An array from NumPy 2, or a path from Python 3.13, would not load on an older board."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Path):
+            return _path, (str(value),)
+        if not isinstance(value, np.ndarray | np.generic):
+            return NotImplemented
+        form = (value.dtype.str, value.shape, isinstance(value, np.generic))
+        return _array, (value.tobytes(), *form)
+
+
+def _path(text: str) -> Path:
+    return Path(text)
+
+
+def _array(data: bytes, dtype: str, shape: tuple[int, ...], is_scalar: bool) -> Any:
+    array = np.frombuffer(data, dtype).reshape(shape).copy()
+    return array[()] if is_scalar else array
+
+
+def pack(order: Order) -> tuple[str, bytes]:
+    packed = io.BytesIO()
+    _Pickler(packed, protocol=5).dump(order)
+    return VERSION, packed.getvalue()
+
+
+def unpack(version: str, packed: bytes) -> Order:
+    if version != VERSION:
+        raise InputError(f"this node has version {VERSION} and the controller {version}")
+    order: Order = pickle.loads(packed)
+    return order
