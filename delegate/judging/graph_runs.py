@@ -8,7 +8,9 @@ from delegate.execution import graphs
 from delegate.execution.backends import BUILTIN
 from delegate.execution.graphs import GraphExecution, Kernels, Request
 from delegate.execution.session import Session
+from delegate.judging.allowance import Measure, measure
 from delegate.judging.compare import fill_for
+from delegate.judging.open_answers import excused
 from delegate.model import writer
 from delegate.model.graph import Graph
 
@@ -47,6 +49,15 @@ class Runs:
         request = self._request._replace(fills=dict(zip(self._request.outputs, fills, strict=True)))
         with_plan = len(self.graph.nodes) > 1
         return graphs.run(self.session, request, Kernels.BACKEND, with_plan=with_plan)
+
+    def compared(self) -> tuple[list[Measure], list[Array]]:
+        """The backend's distances from the reference, and the outputs that they were taken on."""
+        expected = self.reference.outputs[0]
+        actual = excused(self.graph, expected, self.actual.outputs[0])
+        optimised = actual
+        if self.optimised is not self.actual:
+            optimised = excused(self.graph, expected, self.optimised.outputs[0])
+        return measure(self.graph, expected, optimised, actual), actual
 
     def capture(self, keep: Callable[[int, Array], None]) -> GraphExecution:
         """Run as `reference` does, and hand over each output by its number in the graph."""

@@ -10,10 +10,14 @@ from delegate.execution.session import Session
 from delegate.execution.trace import Stage
 from delegate.judging import allowance, native_log, partitions, pile_up
 from delegate.judging.allowance import Measure
+from delegate.judging.compare import identical
 from delegate.judging.graph_runs import Runs
 from delegate.judging.trial import NO_MESSAGE, Outcome
 from delegate.model.graph import Graph
 from delegate.result import Verdict
+
+_NO_REFERENCE = "TFLite's reference kernels reject it, so its optimised kernels are the judge"
+_LEFT_OPEN = "it differs where correct kernels may, such as on an overflow or a NaN"
 
 
 class Trial(NamedTuple):
@@ -41,13 +45,14 @@ def try_graph(graph: Graph, session: Session) -> Trial:
     expected, execution = runs.reference.outputs[0], runs.actual
     if execution.failed_at is not None:
         return Trial(_raised(execution, execution.failed_at), expected=expected)
-    actual = execution.outputs[0]
-    measures = allowance.measure(graph, expected, runs.optimised.outputs[0], actual)
+    measures, actual = runs.compared()
     measure, mismatch = allowance.worst(measures, expected, actual)
     if not execution.delegated and session.backend.name != BUILTIN:
         reason = _refusal(execution) or "declined without giving a reason"
         if len(graph.nodes) > 1:
             reason = f"the delegate took none of the {len(graph.nodes)} nodes"
+            # The answer is TFLite's own, with all the rounding that it piles up.
+            measure = measure._replace(allowed=max(measure.allowed, measure.spread))
         return Trial(Outcome(Verdict.FALLBACK, reason, log=execution.log), measure, expected)
 
     verdict, account = Verdict.PASS, ""
@@ -64,6 +69,7 @@ def try_graph(graph: Graph, session: Session) -> Trial:
         _plan(graph, execution),
         allowance.described(measure.deviation) if mismatch or len(graph.nodes) > 1 else "",
         account,
+        "" if identical(actual[0], execution.outputs[0][0]) else _LEFT_OPEN,
         "" if runs.on_reference_kernels.outputs else _NO_REFERENCE,
     ]
     outcome = Outcome(verdict, "; ".join(filter(None, remarks)), log=execution.log)
@@ -71,9 +77,6 @@ def try_graph(graph: Graph, session: Session) -> Trial:
         symptom, _, difference = mismatch
         outcome = outcome._replace(verdict=Verdict.WRONG, symptom=symptom, difference=difference)
     return Trial(outcome, measure, expected)
-
-
-_NO_REFERENCE = "TFLite's reference kernels reject it, so its optimised kernels are the judge"
 
 
 def _refusal(execution: GraphExecution) -> str:

@@ -83,17 +83,15 @@ def _chain(runs: Runs, step: Callable[[Runs], list[Array]]) -> list[Array]:
 
 
 def _checked(alone: Runs) -> list[Array]:
-    expected, optimised = alone.reference.outputs[0], alone.optimised.outputs[0]
     if (
         not (alone.actual.outputs and alone.actual.delegated)
         and alone.actual is not alone.optimised
     ):
-        return optimised
-    actual = alone.actual.outputs[0]
-    measures = allowance.measure(alone.graph, expected, optimised, actual)
-    if allowance.worst(measures, expected, actual)[1]:
+        return alone.optimised.outputs[0]
+    measures, actual = alone.compared()
+    if allowance.worst(measures, alone.reference.outputs[0], actual)[1]:
         raise _WrongAlone(alone.graph.nodes[0].number)
-    return actual
+    return alone.actual.outputs[0]
 
 
 def _jittered(alone: Runs, random: np.random.Generator) -> list[Array]:

@@ -30,6 +30,7 @@ def write(
     arrays = Case("", [*map(Tensor, graph.feeds())], [*map(Tensor, trial.expected or ())])
     case_folder.write(folder, arrays, writer.write(graph))
     fault: dict[str, object] = {
+        "tool": facts.tool,
         "case": str(graph),
         "data": "real" if real else "synthetic",
         "backend": backend.name,

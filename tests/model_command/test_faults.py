@@ -71,6 +71,15 @@ def test_one_step_that_later_nodes_magnify_is_no_fault(cli, faulty, tmp_path):
     assert "another answer together than one at a time" in run.results[-1]["detail"]
 
 
+@pytest.mark.parametrize(("last", "verdict"), [(2**31 - 1, "pass"), (5, "wrong")])
+def test_an_overflow_has_no_wrong_answer(cli, faulty, tmp_path, last, verdict):
+    net = Net()
+    net.binary("ADD", net.constant([1, last]), net.constant([1, 1]))
+    run = cli("model", net.save(tmp_path / "m.tflite"), *faulty("wrong_value"), report=True)
+    assert run.results[0]["verdict"] == verdict
+    assert ("where correct kernels may" in run.results[0]["detail"]) == (verdict == "pass")
+
+
 @pytest.mark.parametrize("culprits", [{0}, {39}, {4, 5}, {3, 17}, {10, 11, 12}])
 def test_narrowing_finds_just_the_nodes_that_matter(culprits):
     assert set(fewest(list(range(40)), lambda nodes: culprits <= set(nodes))) == culprits

@@ -64,11 +64,11 @@ def test_one_flag_writes_the_real_data(cli, faulty, private, tmp_path):
 
 def test_a_fault_that_needs_the_real_data_is_not_pretended(cli, faulty, tmp_path):
     net = Net()
-    # The order of its operands matters only when one of them is NaN.
-    net.node("MAXIMUM", [net.input([4]), net.weights(4)], table="MaximumMinimumOptions")
-    np.save(tmp_path / "x.npy", np.full(4, np.nan, np.float32))
+    # Made-up operands are never equal, so a tail of zeros is then the right answer.
+    net.node("EQUAL", [net.input([20]), net.weights(20)], like={"element": "bool"})
+    np.save(tmp_path / "x.npy", net.tensors[1].data)
     model = net.save(tmp_path / "m.tflite")
-    run = cli("model", model, "--input", "x.npy", *faulty("swap_operands"), "--save-failures", "o")
+    run = cli("model", model, "--input", "x.npy", *faulty("wrong_tail"), "--save-failures", "o")
     assert run.status == 1
     assert "it does not fail with made-up weights and inputs; --save-real-data" in run.out
     assert not list((tmp_path / "o").iterdir())
