@@ -4,6 +4,7 @@ Usage: python reproduce.py [DELEGATE_LIBRARY]
 Exit status: 0 if the delegate ran the model and its answer is right, anything else if not.
 """
 
+import contextlib
 import importlib
 import importlib.util
 import json
@@ -31,14 +32,19 @@ delegated = any(node["op_name"] == "DELEGATE" for node in interpreter._get_ops_d
 if not delegated and fault["backend"] != "builtin":
     sys.exit("the delegate declined the model, so this shows nothing")
 
+answered_at_prepare = (
+    fault["case"].startswith(("SHAPE(", "RANK(")) or not interpreter.get_input_details()
+)
 right = True
 for prefix in ["", "second_"] if (here / "second_expected_0.npy").exists() else [""]:
     outputs = [tensor["index"] for tensor in interpreter.get_output_details()]
     wanted = [np.load(here / f"{prefix}expected_{n}.npy") for n in range(len(outputs))]
     for index, expected in zip(outputs, wanted):  # noqa: B905
         # So that what a kernel leaves unwritten cannot be right by luck.
-        if delegated and expected.size and interpreter.tensor(index)().shape == expected.shape:
-            interpreter.set_tensor(index, np.asarray(expected != 1).astype(expected.dtype))
+        far = ~expected if expected.dtype == bool else np.where(abs(expected * 1.0) > 50, 0, 100)
+        if delegated or not answered_at_prepare:
+            with contextlib.suppress(ValueError):  # A dynamic output has no memory yet.
+                interpreter.set_tensor(index, np.asarray(far, expected.dtype))
     for number, tensor in enumerate(interpreter.get_input_details()):
         file = here / f"{prefix}input_{number}.npy"
         if file.exists() and np.load(file).size:
@@ -46,7 +52,11 @@ for prefix in ["", "second_"] if (here / "second_expected_0.npy").exists() else 
             interpreter.set_tensor(tensor["index"], np.load(file))
     interpreter.invoke()
     for index, expected in zip(outputs, wanted):  # noqa: B905
-        actual = interpreter.get_tensor(index) if expected.size else expected
+        found = next(t for t in interpreter.get_output_details() if t["index"] == index)
+        is_empty = not found["shape"].all()  # get_tensor() refuses some empty tensors.
+        actual = (
+            np.empty(found["shape"], found["dtype"]) if is_empty else interpreter.get_tensor(index)
+        )
         print("expected", expected.ravel(), list(expected.shape))
         print("actual  ", actual.ravel(), list(actual.shape), flush=True)
         if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
