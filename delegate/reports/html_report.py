@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from importlib import resources
 from typing import IO
 
+from delegate.execution import backends
 from delegate.reports import json_report, standing
 from delegate.reports.record import Record
 from delegate.reports.text import without_controls
@@ -35,6 +36,7 @@ def write(records: Sequence[Record], file: IO[str]) -> None:
     )
     about = {
         "boards": [_board(record) for record in records],
+        "backends": backends.NAMES,
         "listed": (*_LISTED, "fails", "remark"),
         "onDemand": _ON_DEMAND,
     }

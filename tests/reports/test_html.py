@@ -48,10 +48,10 @@ def test_the_support_map_and_the_filters(show, tmp_path):
     page = show(save(tmp_path / "a.json", results))
     chips = page.each(".map td", "[...e.querySelectorAll('.chip')].map((c) => c.className)")
     assert chips == [
+        ["chip good"],
         ["chip mixed", "chip warn", "chip bad", "chip none"],
-        ["chip good"],
-        ["chip good"],
         [],
+        ["chip good"],
     ]
     assert ids(page) == list("eabcdfg")
     for control, value, expected in [

@@ -18,7 +18,7 @@ function whole(result) {
 
 // A column is one backend on one board. A case is one id, with its results in every column.
 function load() {
-  const backends = new Map();
+  const backends = new Map(about.backends.map((name) => [name, new Map()]));
   const cases = new Map();
   for (const source of document.querySelectorAll("script[data-board]")) {
     const board = Number(source.dataset.board);
@@ -182,6 +182,8 @@ function matching() {
 
 function caseRow(results) {
   const { id, name } = results[0];
+  // Arm's own cases have the backend in their names, so no one name stands for the row.
+  const hasName = name !== id && results.every((result) => result.name === name);
   let opened;
   const toggle = () => {
     if (opened?.isConnected) return opened.remove();
@@ -193,7 +195,7 @@ function caseRow(results) {
     row.after(opened);
   };
   const row = el("tr", { class: "case", click: toggle },
-    el("td", {}, el("button", {}, id), name !== id && el("small", {}, name)),
+    el("td", {}, el("button", {}, id), hasName && el("small", {}, name)),
     columns.map((column) => {
       const result = results.find((candidate) => candidate.column === column);
       const remark = { class: result?.fails ? "alarm" : "" };
