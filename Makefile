@@ -8,7 +8,7 @@ run: $(VENV)/.installed
 	$(VENV)/bin/delegate-check $(ARGS)
 
 test: $(VENV)/.installed-test
-	$(VENV)/bin/python -m pytest -n auto -m 'not armnn' $(ARGS)
+	$(VENV)/bin/python -m pytest -n auto -m 'not armnn and not slow' $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(VENV)/bin/ruff check .

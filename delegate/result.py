@@ -56,7 +56,7 @@ class Deviation:
 
 @dataclass(frozen=True)
 class Result:
-    """docs/formats.md describes each field."""
+    """docs/reports.md describes each field."""
 
     id: str
     suite: str

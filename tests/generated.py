@@ -10,6 +10,7 @@ from delegate.execution.environment import Environment
 from delegate.reports import json_report
 from delegate.result import Finding, Result
 from delegate.sources.case_format import CASE_FILE
+from tests import operator_table
 from tests.support import ROOT
 
 
@@ -44,6 +45,7 @@ def case_file_schema():
 
 # Each file's path in the repository, and the function that gives its text.
 GENERATED = {
+    "docs/operators.md": operator_table.render,
     "schema/report.schema.json": report_schema,
     "schema/case-file.schema.json": case_file_schema,
 }

@@ -11,7 +11,7 @@ from delegate.version import VERSION
 
 @dataclass
 class Environment:
-    """docs/formats.md describes each field."""
+    """docs/reports.md describes each field."""
 
     tool: str = ""
     board: str = ""

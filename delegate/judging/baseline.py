@@ -1,9 +1,12 @@
 """Known results: sorted `id,backend,verdict` lines for all that is not `pass`."""
 
+import heapq
+import itertools
 import re
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from delegate.errors import InputError
 from delegate.execution import backends
@@ -12,6 +15,7 @@ from delegate.result import Result, Verdict
 
 Key = tuple[str, str]  # A case's id in lower case, and a backend.
 
+_LINES_IN_MEMORY = 5000
 _HEADING = "# id,backend,verdict for every result that is not a pass\n"
 
 
@@ -98,17 +102,42 @@ class Baseline:
         return [line for line in self._unseen.values() if line.backend in names]
 
 
+class _SortedLines:
+    """A set of lines, mostly on disk: a sweep may fall back on 100,000 cases."""
+
+    def __init__(self) -> None:
+        self._recent: list[str] = []
+        self._runs: list[IO[str]] = []
+
+    def add(self, line: str) -> None:
+        self._recent.append(line)
+        if len(self._recent) == _LINES_IN_MEMORY:
+            run = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
+            run.writelines(sorted(self._recent))
+            run.seek(0)
+            self._runs, self._recent = [*self._runs, run], []
+
+    def __bool__(self) -> bool:
+        return bool(self._recent or self._runs)
+
+    def drain(self) -> Iterator[str]:
+        for line, _ in itertools.groupby(heapq.merge(sorted(self._recent), *self._runs)):
+            yield line
+        for run in self._runs:
+            run.close()
+
+
 def render(results: Iterable[Result], previous: Baseline | None = None) -> Iterator[str]:
     """A baseline's text. Lines of the `previous` one that still hold stay under their comment."""
     kept = previous.lines if previous else {}
-    groups: dict[str, set[str]] = {"": set()} | {line.comment: set() for line in kept.values()}
+    groups = {text: _SortedLines() for text in ("", *(line.comment for line in kept.values()))}
     for result in results:
         if result.verdict is not Verdict.PASS:
             old = kept.get((result.id.lower(), result.backend))
             comment = old.comment if old and old.verdict is result.verdict else ""
-            groups[comment].add(str(Line(result.id, result.backend, result.verdict)))
+            groups[comment].add(f"{Line(result.id, result.backend, result.verdict)}\n")
     yield (previous and previous.heading) or _HEADING
     for comment, lines in groups.items():
         if lines:
             yield f"\n{comment}"
-            yield from (f"{line}\n" for line in sorted(lines))
+            yield from lines.drain()

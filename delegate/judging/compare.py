@@ -21,7 +21,7 @@ VAGUE_SYMPTOMS = (
     _UNWRITTEN := "output not written",
 )
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
-_FILL_BITS = {size: dtype.type(0x40 << 8 * (size - 1)) for size, dtype in _UNSIGNED.items()}
+_FILL_BITS = {size: dtype.type(0x40 << 8 * (size - 1) | 0x15) for size, dtype in _UNSIGNED.items()}
 
 
 class Mismatch(NamedTuple):
@@ -36,7 +36,7 @@ def fill_for(expected: Array) -> Array:
     """What an output holds before invoke: far from the right answer in every element.
 
     Flipping the second-highest bit changes a float's exponent or moves an integer by a quarter
-    of its range.
+    of its range. Some low bits flip too, or 2.0 would turn into the zero that faults return.
     """
     if expected.dtype.kind == "b":
         return np.asarray(~expected)
@@ -128,7 +128,7 @@ def _symptom(wanted: Array, got: Array) -> str:
     kind = wanted.dtype.kind
     if kind == "b":
         return _WRONG  # A wrong boolean is also what the output was filled with.
-    if identical(fill_for(wanted), got):
+    if got.any() and identical(fill_for(wanted), got):
         return _UNWRITTEN
     if kind == "f" and (wanted == got).all():
         return _LOST_SIGN

@@ -14,7 +14,6 @@ from delegate.case import Case
 from delegate.errors import InputError
 from delegate.judging.job import Job
 from delegate.operators import registry
-from delegate.operators.axes import Axis
 from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator
 
@@ -120,20 +119,21 @@ class Space:
         return Job(case_id, suite, case_id, name, recipe, (PREFIX,), True, traits=departures)
 
     def _at_depth(self, depth: int) -> Iterator[Departures]:
-        groups = itertools.combinations(self._axes.values(), depth)
-        return filter(self.admits, _in_turn([_scattered(group) for group in groups]))
+        others = [[(axis.name, value) for value in axis.values[1:]] for axis in self._axes.values()]
+        return filter(self.admits, _scattered(list(itertools.combinations(others, depth))))
 
 
-def _scattered(axes: Sequence[Axis]) -> Iterator[Departures]:
-    """Every combination of these axes' other values, with neighbours far apart."""
-    choices = [[(axis.name, value) for value in axis.values[1:]] for axis in axes]
-    total = math.prod(map(len, choices))
-    for step in range(total):
-        number, departures = step * _STRIDE % total, []
-        for pairs in choices:
-            number, position = divmod(number, len(pairs))
-            departures.append(pairs[position])
-        yield tuple(departures)
+def _scattered(groups: list[tuple[list[tuple[str, Any]], ...]]) -> Iterator[Departures]:
+    """Every combination within each group of axes. Groups take turns, so neighbours are unlike."""
+    totals = [math.prod(map(len, group)) for group in groups]
+    for step in range(max(totals, default=0)):
+        for group, total in zip(groups, totals, strict=True):
+            if step < total:
+                number, departures = step * _STRIDE % total, []
+                for pairs in group:
+                    number, position = divmod(number, len(pairs))
+                    departures.append(pairs[position])
+                yield tuple(departures)
 
 
 def _in_turn(streams: list[Iterator[Item]]) -> Iterator[Item]:
