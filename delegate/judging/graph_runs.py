@@ -30,6 +30,9 @@ class Runs:
 
     @functools.cached_property
     def on_reference_kernels(self) -> GraphExecution:
+        graph = self.graph
+        if graph.answered:
+            return GraphExecution(outputs=[[graph.tensors[n].value() for n in graph.outputs]])
         return graphs.run(self.session, self._request, Kernels.REFERENCE)
 
     @functools.cached_property
@@ -59,7 +62,7 @@ class Runs:
             optimised = excused(self.graph, expected, self.optimised.outputs[0])
         return measure(self.graph, expected, optimised, actual), actual
 
-    def capture(self, keep: Callable[[int, Array], None]) -> GraphExecution:
+    def capture(self, keep: Callable[[int, Array], None]) -> tuple[GraphExecution, Kernels]:
         """Run as `reference` does, and hand over each output by its number in the graph."""
         numbers = list(self.graph.tensors)
         for kernels in (Kernels.REFERENCE, Kernels.OPTIMISED):
@@ -68,4 +71,4 @@ class Runs:
             )
             if execution.failed_at is None:
                 break
-        return execution
+        return execution, kernels

@@ -7,15 +7,16 @@ Flatbuffer offsets point forwards, so those vectors are then appended and linked
 
 import functools
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import flatbuffers
 import numpy as np
 
 from delegate.case import TYPE_NAMES, Case, Tensor
 from delegate.errors import Unsupported
-from delegate.model.schema import enum
-from delegate.model.tables import ALIGNMENT, TableWriter
+from delegate.model import options as option_tables
+from delegate.model.schema import ALIGNMENT, VERSION, bindings, enum
 
 _OFFSET = struct.Struct("<I")
 
@@ -114,7 +115,7 @@ def _skeleton(
         "Operator",
         Inputs=writer.integers(node_inputs),
         Outputs=writer.integers(outputs),
-        **writer.node_options(operator, options_table, options.values),
+        **writer.options(operator, options_table, options.values),
     )
     subgraph = writer.table(
         "SubGraph",
@@ -123,20 +124,39 @@ def _skeleton(
         Outputs=writer.integers(outputs),
         Operators=writer.tables([node]),
     )
-    return writer.finish(operator, version, subgraph)
+    return writer.finish(writer.operator_code(operator, version), subgraph)
 
 
-class _SkeletonWriter(TableWriter):
+class _SkeletonWriter:
     def __init__(self) -> None:
-        super().__init__()
+        self._builder = flatbuffers.Builder(1024)
         self._placeholder = self.integers([])
         self._buffers = [self.table("Buffer")]  # Buffer 0 is empty by convention.
         self._links: list[tuple[int, ...]] = []
+        # Each field of the last table, as a distance from the end: flatbuffers grow backwards.
+        self._written: dict[str, int] = {}
+
+    def table(self, name: str, **fields: int) -> int:
+        module = bindings(name)
+        getattr(module, f"{name}Start")(self._builder)
+        for field, value in fields.items():
+            getattr(module, f"{name}Add{field}")(self._builder, value)
+            self._written[field] = self._builder.Offset()
+        return int(getattr(module, f"{name}End")(self._builder))
+
+    def integers(self, values: Sequence[int]) -> int:
+        return int(self._builder.CreateNumpyVector(np.array(values, np.int32)))
+
+    def tables(self, offsets: Sequence[int]) -> int:
+        self._builder.StartVector(_OFFSET.size, len(offsets), _OFFSET.size)
+        for offset in reversed(offsets):
+            self._builder.PrependUOffsetTRelative(offset)
+        return int(self._builder.EndVector())
 
     def tensor(self, index: int, slot: _Slot) -> int:
         if slot.dtype not in TYPE_NAMES:
             raise Unsupported(f"TFLite has no tensors of type {slot.dtype}")
-        self.written.clear()
+        self._written.clear()
         optional = {}
         if slot.quantised_axis is not None:
             optional["Quantization"] = self.table(
@@ -150,7 +170,7 @@ class _SkeletonWriter(TableWriter):
             self._buffers.append(self.table("Buffer", Data=self._placeholder))
         tensor = self.table(
             "Tensor",
-            Name=self.builder.CreateString(f"t{index}"),
+            Name=self._builder.CreateString(f"t{index}"),
             Shape=self._placeholder,
             **optional,
             Type=enum("TensorType")[TYPE_NAMES[slot.dtype].upper()],
@@ -158,23 +178,41 @@ class _SkeletonWriter(TableWriter):
             HasRank=True,
         )
         vectors = ("Shape", "Scale", "ZeroPoint", "Data")
-        self._links.append(tuple(self.written.get(vector, 0) for vector in vectors))
+        self._links.append(tuple(self._written.get(vector, 0) for vector in vectors))
         return tensor
 
-    def node_options(
+    def options(
         self, operator: str, table: str | None, values: Mapping[str, Any]
     ) -> dict[str, int]:
-        if table is None and values:
-            raise Unsupported(f"unknown attribute {next(iter(values))!r}; {operator} has none")
-        return {} if table is None else self.options(table, values)
+        """The fields of the node that carry its options."""
+        if table is None:
+            if values:
+                raise Unsupported(f"unknown attribute {next(iter(values))!r}; {operator} has none")
+            return {}
+        union = option_tables.union_of(table)
+        offset = option_tables.write(self._builder, table, values)
+        return {union: offset, f"{union}Type": enum(union)[table]}
 
-    def finish(
-        self, operator: str, version: int, subgraph: int
-    ) -> tuple[bytes, list[tuple[int, ...]]]:
+    def operator_code(self, operator: str, version: int) -> int:
         codes = enum("BuiltinOperator")
         if operator not in codes:
             raise Unsupported(f"TFLite has no operator {operator!r}")
-        code = self.operator_code(codes[operator], version)
-        skeleton = self.model([code], subgraph, self._buffers)
+        return self.table(
+            "OperatorCode",
+            BuiltinCode=codes[operator],
+            Version=version,
+            DeprecatedBuiltinCode=min(codes[operator], codes["PLACEHOLDER_FOR_GREATER_OP_CODES"]),
+        )
+
+    def finish(self, operator_code: int, subgraph: int) -> tuple[bytes, list[tuple[int, ...]]]:
+        model = self.table(
+            "Model",
+            Version=VERSION,
+            OperatorCodes=self.tables([operator_code]),
+            Subgraphs=self.tables([subgraph]),
+            Buffers=self.tables(self._buffers),
+        )
+        self._builder.Finish(model, file_identifier=b"TFL3")
+        skeleton = bytes(self._builder.Output())
         links = [tuple(end and len(skeleton) - end for end in ends) for ends in self._links]
         return skeleton, links

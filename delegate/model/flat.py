@@ -27,6 +27,7 @@ _FORMATS = {
     "Float32": "f",
     "Float64": "d",
 }
+_STRUCTS = {format: struct.Struct(f"<{format}") for format in _FORMATS.values()}
 _VTABLE_HEADER = 4
 # Reading a table costs as much time as copying this many bytes.
 _TABLE_COST = 1024
@@ -69,24 +70,40 @@ def layout(table: str) -> dict[str, Slot]:
     return slots
 
 
+@functools.lru_cache(maxsize=256)
+def _fields(table: str, vtable: bytes) -> tuple[dict[str, int], bool]:
+    """The offset of each known field that is set, and whether any other is."""
+    offsets = dict(enumerate(memoryview(vtable).cast("H")))
+    known = {field: offsets.pop(slot.number, 0) for field, slot in layout(table).items()}
+    newest = max((slot.number for slot in layout(table).values()), default=-1)
+    has_newer = any(offset for number, offset in offsets.items() if number > newest)
+    return {field: offset for field, offset in known.items() if offset}, has_newer
+
+
 class File:
     def __init__(self, data: mmap.mmap) -> None:
         self.data = data
-        self._cost = 0
+        self._size = len(data)
+        self._budget = min(_MOST_COST, _TABLE_COST * len(data) // 4)
 
     def check(self, start: int, size: int) -> None:
-        if start < 0 or start + size > len(self.data):
-            raise Damaged(f"it refers to data outside its {len(self.data):,} bytes")
+        if start < 0 or start + size > self._size:
+            raise self._beyond_the_end()
+
+    def _beyond_the_end(self) -> Damaged:
+        return Damaged(f"it refers to data outside its {self._size:,} bytes")
 
     def spend(self, cost: int) -> None:
         """Many offsets may lead to one place, so a small file could take for ever to read."""
-        self._cost += cost
-        if self._cost > min(_MOST_COST, _TABLE_COST * len(self.data) // 4):
+        self._budget -= cost
+        if self._budget < 0:
             raise Damaged("it describes far more than a model of its size can hold")
 
     def number(self, format: str, position: int) -> Any:
-        self.check(position, struct.calcsize(format))
-        return struct.unpack_from(f"<{format}", self.data, position)[0]
+        try:
+            return _STRUCTS[format].unpack_from(self.data, position)[0]
+        except (struct.error, OverflowError):
+            raise self._beyond_the_end() from None
 
     def follow(self, position: int) -> int:
         return int(position + self.number("I", position))
@@ -96,56 +113,48 @@ class Table:
     def __init__(self, file: File, name: str, position: int) -> None:
         self._file, self._position, self._slots = file, position, layout(name)
         vtable = position - file.number("i", position)
+        file.check(vtable, _VTABLE_HEADER)
         size = file.number("H", vtable)
-        if size < _VTABLE_HEADER:
+        if size < _VTABLE_HEADER or size % 2:
             raise Damaged(f"the {name} table at byte {position:,} is malformed")
         file.check(vtable, size)
         file.spend(_TABLE_COST + 16 * size)
-        count = (size - _VTABLE_HEADER) // 2
-        self._offsets = struct.unpack_from(f"<{count}H", file.data, vtable + _VTABLE_HEADER)
-
-    def _place(self, field: str) -> int:
-        number = self._slots[field].number
-        offset = self._offsets[number] if number < len(self._offsets) else 0
-        return int(offset and self._position + offset)
+        # Newer fields are those added to the schema after our bindings were made.
+        self._offsets, self.has_newer_fields = _fields(
+            name, file.data[vtable + _VTABLE_HEADER : vtable + size]
+        )
 
     def has(self, field: str) -> bool:
-        return bool(self._place(field))
-
-    @property
-    def has_newer_fields(self) -> bool:
-        """Whether it sets a field that was added to the schema after our bindings were made."""
-        known = max((slot.number + 1 for slot in self._slots.values()), default=0)
-        return any(self._offsets[known:])
+        return field in self._offsets
 
     def scalar(self, field: str) -> Any:
-        slot, place = self._slots[field], self._place(field)
-        return self._file.number(slot.format, place) if place else slot.default
+        slot, offset = self._slots[field], self._offsets.get(field)
+        return self._file.number(slot.format, self._position + offset) if offset else slot.default
 
     def span(self, field: str) -> tuple[int, int]:
         """Where a vector's or a string's elements start, and their size in bytes."""
-        if not (place := self._place(field)):
+        if not (offset := self._offsets.get(field)):
             return 0, 0
-        vector = self._file.follow(place)
+        vector = self._file.follow(self._position + offset)
         size = self._file.number("I", vector) * (self._slots[field].element_size or 1)
         self._file.check(vector + 4, size)
         return vector + 4, size
 
-    def raw(self, field: str) -> bytes:
+    def raw(self, field: str, cost_of_a_byte: int = 1) -> bytes:
         start, size = self.span(field)
-        self._file.spend(size)
+        self._file.spend(size * cost_of_a_byte)
         return self._file.data[start : start + size]
 
     def array(self, field: str, kind: str = "i") -> Array:
         return np.frombuffer(self.raw(field), f"<{kind}{self._slots[field].element_size}")
 
     def integers(self, field: str) -> tuple[int, ...]:
-        self._file.spend(32 * self.span(field)[1])
-        return tuple(self.array(field).tolist())
+        return tuple(memoryview(self.raw(field, cost_of_a_byte=32)).cast("i"))
 
     def table(self, field: str, name: str) -> "Table | None":
-        place = self._place(field)
-        return Table(self._file, name, self._file.follow(place)) if place else None
+        if not (offset := self._offsets.get(field)):
+            return None
+        return Table(self._file, name, self._file.follow(self._position + offset))
 
     def count(self, field: str) -> int:
         return self.span(field)[1] // 4

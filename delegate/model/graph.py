@@ -1,12 +1,14 @@
 """A user's model, or a piece of it, as plain data. Weights stay in the file until needed."""
 
 import itertools
+import mmap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from delegate import limits
 from delegate.case import TYPE_NAMES, Array, Shape
 
 _DTYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
@@ -22,7 +24,15 @@ class Stored(NamedTuple):
     def mapped(self) -> Array:
         if not self.size:
             return np.empty(0, np.uint8)
-        return np.asarray(np.memmap(self.path, np.uint8, "r", self.offset, self.size))
+        slack = self.offset % mmap.ALLOCATIONGRANULARITY
+        with open(self.path, "rb", buffering=0) as file:
+            pages = mmap.mmap(
+                file.fileno(),
+                slack + self.size,
+                access=mmap.ACCESS_READ,
+                offset=self.offset - slack,
+            )
+        return np.frombuffer(pages, np.uint8, offset=slack)
 
 
 class Scales(NamedTuple):
@@ -112,6 +122,8 @@ class Graph:
     # The file that holds just this graph, if one does, and the inputs given other shapes since.
     file: str = ""
     resized: Sequence[int] = ()
+    # Its outputs hold what TFLite's reference kernels gave for just these inputs.
+    answered: bool = False
 
     def feeds(self) -> list[Array]:
         return [self.tensors[number].value() for number in self.inputs]
@@ -140,7 +152,7 @@ class Graph:
         options = "".join(
             f", {name}={value.tolist() if isinstance(value, np.ndarray) else value}"
             for name, value in node.options.items()
-            if not isinstance(value, bytes) and np.size(value) <= 16
+            if not isinstance(value, bytes) and getattr(value, "size", 1) <= limits.RANK
         )
         return f"{node.label}({self._listed(node.inputs)}{options}) -> {self._listed(node.outputs)}"
 

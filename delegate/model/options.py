@@ -81,9 +81,12 @@ def _stored(builder: Any, name: str, field: Field, value: Any) -> Any:
         return builder.CreateNumpyVector(vector.reshape(-1))
     if isinstance(value, bytes):
         return builder.CreateString(value)
-    if isinstance(value, str):
-        return schema.enum(_ENUMS[name])[value]
-    return value
+    return numbered(name, value)
+
+
+def numbered(name: str, value: Any) -> Any:
+    """An option's value as models hold it: an enum member by its number."""
+    return schema.enum(_ENUMS[name])[value] if isinstance(value, str) else value
 
 
 def spelled(name: str, value: Any) -> Any:

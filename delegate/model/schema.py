@@ -5,6 +5,9 @@ import importlib.machinery
 import importlib.util
 from typing import Any
 
+VERSION = 3
+ALIGNMENT = 16  # LiteRT warns about a constant that is aligned to less, and copies it.
+
 
 @functools.cache
 def bindings(name: str) -> Any:

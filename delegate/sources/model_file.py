@@ -1,12 +1,13 @@
 """A user's model as a source of jobs: one for each node, and one for the whole."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from delegate.judging import obstacles
 from delegate.judging.graph_job import GraphJob
 from delegate.judging.job import refusal
-from delegate.model.graph import cut
+from delegate.model.graph import Graph, cut
 from delegate.sources.model_values import Observed
 from delegate.sources.naming import slug
 
@@ -30,14 +31,26 @@ def jobs(observed: Observed, path: Path, inputs: Sequence[Path]) -> list[GraphJo
             # Only so that a fault in many like nodes is not confirmed in a new process for each.
             generated=True,
             node=node.number,
-            graph=cut(graph.tensors, [node]),
+            graph=_with_answers(cut(graph.tensors, [node]), observed),
             obstacle=observed.obstacles.get(node.number) or obstacles.of_node(graph, node),
             remark=_INVENTED if observed.invented.intersection(node.operands) else "",
         )
         for node in graph.nodes
     ]
-    obstacle = observed.whole_obstacle or obstacles.of_model(graph)
     whole = GraphJob(
-        f"{label}/whole", path.stem, WHOLE, WHOLE, _NO_CASE, origin, graph=graph, obstacle=obstacle
+        f"{label}/whole",
+        path.stem,
+        WHOLE,
+        WHOLE,
+        _NO_CASE,
+        origin,
+        graph=_with_answers(graph, observed),
+        obstacle=observed.whole_obstacle or obstacles.of_model(graph),
     )
     return [*nodes, whole]
+
+
+def _with_answers(graph: Graph, observed: Observed) -> Graph:
+    """Spares the reference kernels a second run, unless state that others share has a part."""
+    has_state = any(edge.variable for edge in graph.tensors.values())
+    return replace(graph, answered=observed.answers.issuperset(graph.outputs) and not has_state)

@@ -1,16 +1,17 @@
 """Running a model once on the reference kernels, to learn what each of its tensors holds.
 
-The values go to files, so that a job carries only their places and memory stays small.
+The values go to a file, so that a job carries only their places and memory stays small.
 """
 
 import functools
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from delegate.case import Array
 from delegate.errors import InputError
+from delegate.execution.graphs import Kernels
 from delegate.execution.session import Session
 from delegate.execution.trace import Death
 from delegate.judging import native_log, obstacles
@@ -33,6 +34,8 @@ class Observed:
     obstacles: dict[int, str] = field(default_factory=dict)
     # The tensors whose values stem from stand-ins for the outputs of such nodes.
     invented: frozenset[int] = frozenset()
+    # The tensors that hold what the reference kernels gave in a run of the whole.
+    answers: frozenset[int] = frozenset()
 
 
 class _Store:
@@ -42,10 +45,17 @@ class _Store:
         self._folder = folder
 
     def keep(self, number: int, value: Array) -> None:
-        with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
+        # The main process and its one worker take turns, so they can append to one file.
+        with open(self._folder / "tensors", "ab") as file:
+            stored = Stored(file.name, file.tell(), value.nbytes)
             file.write(value.tobytes())
-        stored = Stored(file.name, 0, value.nbytes)
         self.edges[number] = replace(self._graph.tensors[number], data=stored, shape=value.shape)
+
+
+class _Capture(NamedTuple):
+    edges: dict[int, Edge]
+    problem: str = ""
+    on_reference_kernels: bool = False
 
 
 def observe(graph: Graph, lane: Lane, folder: Path) -> Observed:
@@ -54,15 +64,17 @@ def observe(graph: Graph, lane: Lane, folder: Path) -> Observed:
     used = (number for node in graph.nodes for number in node.operands)
     loose = [n for n in used if n not in made and 0 not in graph.tensors[n].shape]
     graph = graph.updated(_seeded(graph, Maker(graph), [*graph.inputs, *loose], folder))
-    problem = obstacles.of_values(graph, graph.inputs)
-    if not problem:
+    capture = _Capture({}, obstacles.of_values(graph, graph.inputs))
+    if not capture.problem:
         readable = [n for n in sorted(made) if graph.tensors[n].dtype is not None]
-        edges, problem = _captured(replace(graph, outputs=readable), lane, folder)
-        if _NOT_A_FLATBUFFER in problem.lower():
-            raise InputError("the model is truncated or damaged: TFLite's verifier rejects it")
-    observed = (
-        _node_by_node(graph, lane, folder, problem) if problem else Observed(graph.updated(edges))
-    )
+        capture = _captured(replace(graph, outputs=readable), lane, folder)
+    if _NOT_A_FLATBUFFER in capture.problem.lower():
+        raise InputError("the model is truncated or damaged: TFLite's verifier rejects it")
+    if capture.problem:
+        observed = _node_by_node(graph, lane, folder, capture.problem)
+    else:
+        answers = capture.edges if capture.on_reference_kernels else ()
+        observed = Observed(graph.updated(capture.edges), answers=frozenset(answers))
     return replace(observed, graph=_with_unpacked_constants(observed.graph))
 
 
@@ -75,23 +87,25 @@ def _seeded(graph: Graph, maker: Maker, numbers: Iterable[int], folder: Path) ->
     return store.edges
 
 
-def _captured(graph: Graph, lane: Lane, folder: Path) -> tuple[dict[int, Edge], str]:
+def _captured(graph: Graph, lane: Lane, folder: Path) -> _Capture:
     answer = lane.perform(functools.partial(_capture, graph, folder))
     if isinstance(answer, OSError):
         raise InputError(f"cannot keep its tensors in {folder.parent}: {answer}; set TMPDIR")
     if not isinstance(answer, Death):
         return answer
     last_words = native_log.essence(answer.log) if answer.signal else "try a longer --timeout"
-    return {}, f"TFLite itself cannot run it: the process {answer}: {last_words}".rstrip(": ")
+    problem = f"TFLite itself cannot run it: the process {answer}: {last_words}"
+    return _Capture({}, problem.rstrip(": "))
 
 
-def _capture(graph: Graph, folder: Path, session: Session) -> tuple[dict[int, Edge], str] | OSError:
+def _capture(graph: Graph, folder: Path, session: Session) -> _Capture | OSError:
     store = _Store(graph, folder)
     try:
-        execution = Runs(graph, session).capture(store.keep)
+        execution, kernels = Runs(graph, session).capture(store.keep)
     except OSError as error:  # A full disk must not read as a node that TFLite cannot run.
         return error
-    return store.edges, "" if execution.failed_at is None else rejection(execution)
+    problem = "" if execution.failed_at is None else rejection(execution)
+    return _Capture(store.edges, problem, kernels is Kernels.REFERENCE)
 
 
 def _node_by_node(graph: Graph, lane: Lane, folder: Path, problem: str) -> Observed:
@@ -102,7 +116,7 @@ def _node_by_node(graph: Graph, lane: Lane, folder: Path, problem: str) -> Obser
     for node in graph.nodes:
         why = obstacles.of_node(graph, node)
         if not why:
-            edges, why = _captured(cut(tensors, [node]), lane, folder)
+            edges, why, _ = _captured(cut(tensors, [node]), lane, folder)
         if why:
             edges, failed[node.number] = _seeded(graph, maker, node.results, folder), why
         if why or invented.intersection(node.operands):

@@ -1,6 +1,7 @@
 """What checking MobileNet on `builtin` costs, in runs of it on TFLite's reference kernels."""
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -16,10 +17,16 @@ TARGET = 10
 ROUNDS = 9
 
 
+def _processor_time():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + usage.ru_utime + usage.ru_stime
+
+
 def _seconds(action):
-    started = time.perf_counter()
+    """Processor time, the workers' included, which other work on the machine disturbs least."""
+    started = _processor_time()
     action()
-    return time.perf_counter() - started
+    return _processor_time() - started
 
 
 def _check(model):
@@ -49,7 +56,8 @@ def measure():
     ratio = (total - start_up) / reference
     print(
         f"model: checking MobileNet takes {ratio:.1f} times one run on the reference kernels "
-        f"(target: at most {TARGET}); medians of {ROUNDS}: {total * 1000:.0f} ms in all, "
+        f"(target: at most {TARGET}); processor time, medians of {ROUNDS}: "
+        f"{total * 1000:.0f} ms in all, "
         f"{start_up * 1000:.0f} ms of start-up, {reference * 1000:.1f} ms for the run"
     )
     return ratio

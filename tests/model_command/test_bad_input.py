@@ -85,7 +85,9 @@ def test_offsets_that_all_lead_to_one_large_table_are_refused(tmp_path):
     for _ in range(300):
         net.node("NEG", [x])
     data = bytearray(net.save(tmp_path / "m.tflite").read_bytes())
-    [subgraph] = Table(file := File(data), "Model", file.follow(0)).tables("Subgraphs", "SubGraph")
+    [subgraph] = Table(file := File(bytes(data)), "Model", file.follow(0)).tables(
+        "Subgraphs", "SubGraph"
+    )
     first, _ = subgraph.span("Operators")
     target = first + struct.unpack_from("<I", data, first)[0]
     for place in range(first, first + 4 * 301, 4):
