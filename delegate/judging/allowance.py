@@ -144,8 +144,8 @@ def amount(value: float, unit: str) -> str:
 
 def described(deviation: Deviation) -> str:
     unit = deviation.unit
-    of_what = "" if unit == "steps" else " of the largest value"
     return (
-        f"off by {amount(deviation.error, unit)}{of_what}, where TFLite's own kernels differ by "
-        f"{amount(deviation.spread, unit)} and {amount(deviation.allowed, unit)} would pass"
+        f"{'error' if unit == 'steps' else 'relative error'} {amount(deviation.error, unit)} "
+        f"(allowed {amount(deviation.allowed, unit)}, "
+        f"TFLite's own spread {amount(deviation.spread, unit)})"
     )

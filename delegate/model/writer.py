@@ -130,7 +130,7 @@ def _append(file: bytearray, link: int, value: Any) -> None:
             _append(file, start + offset, value.fields[field])
     else:
         # Weights are mapped only now, so that a long run of nodes holds one file open at a time.
-        elements = value.raw() if isinstance(value, Edge) else value
+        elements: Any = value.raw() if isinstance(value, Edge) else value
         file += bytes(-(len(file) + _WORD.size) % ALIGNMENT)
         start = len(file)
         file += _WORD.pack(len(elements))

@@ -49,6 +49,8 @@ def _answer(backend: str, results: Sequence[Result], findings: Sequence[Finding]
         _lead(f"{backend}: the first bad node is {first.node}, {first.operator}: ", first)
         if others:
             say(f"  also bad: {ranges(others)}")
+        if results[-1].node is None and results[-1].verdict in (Verdict.PASS, Verdict.FALLBACK):
+            say("  the whole model's outputs are right: its other nodes hide or avoid the fault")
     narrowed = [f.shrunk for f in findings if f.shrunk and f.shrunk.backend == backend]
     for piece in narrowed:
         _lead(f"{backend}: the whole model fails, narrowed to {piece.name}: ", piece)

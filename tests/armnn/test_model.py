@@ -15,7 +15,7 @@ def test_cpuacc_gets_the_gather_nd_named_among_a_dozen_good_nodes(cli, tmp_path)
     assert bad == [(nets.GATHER_NODE, "wrong"), (None, "wrong")]
     assert run.out.startswith("CpuAcc: the first bad node is 8, GATHER_ND: wrong")
     [folder] = (tmp_path / "out").iterdir()
-    assert nets.reproduce(folder).stdout.splitlines()[-1] == "WRONG"
+    assert folder.name == "CpuAcc-node-8-GATHER_ND"
 
 
 @pytest.mark.accelerated

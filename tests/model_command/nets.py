@@ -85,9 +85,10 @@ def keypoints():
     x = net.binary("ADD", x, net.convolution(x, 4))
     pool = {"padding": "VALID", "stride_w": 2, "stride_h": 2, "filter_width": 2, "filter_height": 2}
     x = net.node("MAX_POOL_2D", [x], [1, 4, 4, 4], "Pool2DOptions", pool)
-    x = net.reshape(net.dense(net.reshape(x, [1, 64]), 9), [9])
-    x = net.node("GATHER_ND", [x, net.constant([[0], [4], [8]])], [3], "GatherNdOptions")
-    x = net.reshape(net.binary("MUL", x, net.weights(3)), [1, 3])
+    x = net.reshape(net.dense(net.reshape(x, [1, 64]), 3), [3])
+    operands = [net.input([9]), net.constant([[0], [4], [8]])]
+    diagonal = net.node("GATHER_ND", operands, [3], "GatherNdOptions")
+    x = net.reshape(net.binary("MUL", diagonal, x), [1, 3])
     net.binary("SUB", net.dense(x, 5), net.weights(1, 5))
     return net
 

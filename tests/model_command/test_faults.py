@@ -80,6 +80,15 @@ def test_an_overflow_has_no_wrong_answer(cli, faulty, tmp_path, last, verdict):
     assert ("where correct kernels may" in run.results[0]["detail"]) == (verdict == "pass")
 
 
+def test_a_bad_node_that_the_model_hides_is_still_named(cli, faulty, tmp_path):
+    net = Net()
+    net.binary("MUL", net.node("NEG", [net.input([4])]), net.constant([1, 1, 1, 0], "float32"))
+    arguments = faulty("wrong_value", operator=CODES["NEG"])
+    run = cli("model", net.save(tmp_path / "m.tflite"), *arguments, report=True)
+    assert (run.status, failing(run)) == (1, {0: "wrong"})
+    assert "the whole model's outputs are right" in run.out
+
+
 @pytest.mark.parametrize("culprits", [{0}, {39}, {4, 5}, {3, 17}, {10, 11, 12}])
 def test_narrowing_finds_just_the_nodes_that_matter(culprits):
     assert set(fewest(list(range(40)), lambda nodes: culprits <= set(nodes))) == culprits

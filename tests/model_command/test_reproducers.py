@@ -25,11 +25,12 @@ def private(tmp_path):
     net = nets.keypoints()
     model = edited(net.save(tmp_path / "secret_product.tflite"), name_tensors)
     image = net.random.uniform(-1, 1, (1, 8, 8, 3)).astype(np.float32)
-    np.save(tmp_path / "secret_image.npy", image)
+    scores = net.random.uniform(-1, 1, 9).astype(np.float32)
+    np.savez(tmp_path / "secret_image.npz", image, scores)
     weights = [e.data for e in net.tensors.values() if e.constant and e.element == "float32"]
-    values = np.concatenate([array.ravel() for array in (image, *weights)])
+    values = np.concatenate([array.ravel() for array in (image, *weights, scores)])
     secrets = [value.tobytes() for value in values] + [str(value).encode() for value in values]
-    return ["model", model, "--input", "secret_image.npy", "--save-failures", "out"], secrets
+    return ["model", model, "--input", "secret_image.npz", "--save-failures", "out"], secrets
 
 
 def everything_in(folder):
