@@ -74,7 +74,7 @@ def _tabulated(function: Function) -> Accuracy:
     def tolerance(case: Case) -> Tolerance:
         error = _table_error(function, case)
         if error is None:
-            return _APPROXIMATED.tolerance(case) or EXACT
+            return by_output()(case)
         # Two more for rounding the table's entries and the interpolation between them.
         return Tolerance(absolute=2 + math.ceil(error[np.isfinite(error)].max(initial=0)))
 
