@@ -9,7 +9,7 @@ import numpy as np
 
 from delegate.case import Array, Case, Quantisation, Tensor, Tolerance
 from delegate.errors import Unsupported, require
-from delegate.operators import axes, numerics, single_input
+from delegate.operators import axes, numerics, single_input, tables
 from delegate.operators.accuracy import EXACT, Accuracy, by_output
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import Draw, Span
@@ -81,27 +81,13 @@ def _zero_times_infinity(case: Case) -> Array | None:
     return np.asarray(np.isnan(case.outputs[0].data) & np.isinf(case.operands[0].data))
 
 
-def _with_int16(rule: Callable[[Case], Tolerance]) -> Callable[[Case], Tolerance]:
-    """TFLite defines these functions on int16 by a table, and interpolates between its entries."""
-    return lambda case: rule(case) if case.operands[0].type == "qint16" else _usual(case)
-
-
 def _gelu_tolerance(case: Case) -> Tolerance:
     """In float16 arithmetic, 1 + erf(x) cancels for negative x."""
     if case.operands[0].type == "float16":
         return Tolerance(2**-9, 2**-9)
-    return _with_int16(_gelu_table)(case)
-
-
-def _gelu_table(case: Case) -> Tolerance:
-    """The table has an entry for every 128th input, so its error follows from the two scales."""
-    source, output = case.operands[0], case.outputs[0]
-    inputs = np.arange(-(2**15), 2**15 + 1, 128)
-    entries = _gelu(numerics.real(Tensor(inputs, source.quantisation)), case.options)
-    interpolated = np.interp(source.data, inputs, numerics.stored(entries, output))
-    # Each entry is moved by half the error at the middle of its stretch.
-    moved = np.abs(np.diff(entries, 2)).max() / 16 / numerics.real(replace(output, data=np.ones(1)))
-    return Tolerance(2 + float(np.abs(interpolated - output.data).max(initial=0) + moved[0]))
+    if tables.applies(case):
+        return tables.tolerance(lambda x: _gelu(x, case.options), case)
+    return _usual(case)
 
 
 def _softmax_table(case: Case) -> Tolerance:
@@ -129,7 +115,11 @@ _ROWS = Accuracy(
 
 def _tabulated(accuracy: Accuracy, error: str, rule: Callable[[Case], Tolerance]) -> Accuracy:
     reason = f"{accuracy.reason}; int16 {error}, as TFLite interpolates in a table"
-    return replace(accuracy, reason=reason, tolerance=_with_int16(rule))
+    return replace(
+        accuracy,
+        reason=reason,
+        tolerance=lambda case: rule(case) if tables.applies(case) else _usual(case),
+    )
 
 
 def _plain(node: OnnxNode) -> Lowered:

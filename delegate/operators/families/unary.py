@@ -1,13 +1,12 @@
 """Functions of one operand."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from delegate.case import Array, Case, Tensor, Tolerance
+from delegate.case import Array, Case, Tolerance
 from delegate.errors import InvalidCase
-from delegate.operators import axes, elementwise, numerics
+from delegate.operators import axes, elementwise, tables
 from delegate.operators.accuracy import EXACT, Accuracy, by_output
 from delegate.operators.axes import Point
 from delegate.operators.draw import SPAN, Draw, Span
@@ -17,8 +16,6 @@ from delegate.operators.lowering import OnnxMapping
 
 _REALS = ("float32", "qint8", "qint16")
 _POSITIVE: Span = (0.5, 8.0)
-# TFLite's int16 lookup tables have an entry for every 128th stored value.
-_TABLE_STRIDE = 128
 
 _APPROXIMATED = Accuracy("Arm's float32 rule, as kernels approximate; one step", by_output())
 _WHOLE = Accuracy("exact: the answer is a whole number", lambda case: EXACT)
@@ -45,42 +42,12 @@ def _signed(function: Function) -> Accuracy:
     )
 
 
-def _table_error(function: Function, case: Case) -> Array | None:
-    """How many steps TFLite's int16 table may cost each element, if the case is of that type."""
-    source, output = case.operands[0], case.outputs[0]
-    if source.type != "qint16" or not output.quantisation:
-        return None
-    scale = np.max(output.quantisation.scale)
-
-    def exact(stored: Array) -> Array:
-        return np.asarray(function(numerics.real(Tensor(stored, source.quantisation))) / scale)
-
-    def saturated(steps: Array) -> Array:
-        return np.asarray(np.clip(steps, -(2**15), 2**15))
-
-    stored = source.data.astype(np.int32)
-    offset = stored % _TABLE_STRIDE
-    with np.errstate(all="ignore"):
-        left, middle, right = (exact(stored - offset + _TABLE_STRIDE * n // 2) for n in range(3))
-        here = saturated(exact(stored))
-        chord = saturated(left) + (saturated(right) - saturated(left)) * offset / _TABLE_STRIDE
-        # Entries are moved to halve the error between them, and lie up to one input step off.
-        bias = abs((left + right) / 2 - middle) / 2
-        drift = abs(here - saturated(exact(stored - 1)))
-        return np.asarray(abs(chord - here) + bias + drift)
-
-
 def _tabulated(function: Function) -> Accuracy:
     def tolerance(case: Case) -> Tolerance:
-        error = _table_error(function, case)
-        if error is None:
-            return by_output()(case)
-        # Two more for rounding the table's entries and the interpolation between them.
-        return Tolerance(absolute=2 + math.ceil(error[np.isfinite(error)].max(initial=0)))
+        return tables.tolerance(function, case) if tables.applies(case) else by_output()(case)
 
     def next_to_a_pole(case: Case) -> Array | None:
-        error = _table_error(function, case)
-        return None if error is None else ~np.isfinite(error)
+        return ~np.isfinite(tables.error(function, case)) if tables.applies(case) else None
 
     return Accuracy(
         f"{_APPROXIMATED.reason}; int16: the error of TFLite's interpolated table at the inputs",
