@@ -13,6 +13,9 @@ from delegate.judging.trial import Outcome, try_case
 from delegate.operators import registry
 from delegate.result import FAILURES, Result, Verdict
 
+# Once, before workers are forked, and not again in each worker that follows a crash.
+registry()
+
 
 @dataclass(frozen=True)
 class Job:
