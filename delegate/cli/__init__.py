@@ -2,11 +2,11 @@
 
 import importlib
 import io
-import signal
 import sys
 
 import click
 
+from delegate.commands import interrupts
 from delegate.commands.options import ExitCode
 from delegate.errors import InputError
 from delegate.reports.text import printable
@@ -41,8 +41,7 @@ def _program() -> None:
 
 
 def main() -> None:
-    # A farm that cancels a job gets the partial report that Ctrl-C gives.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupts.stop_at_first_signal()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A board's console may be ASCII.
     try:

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from delegate import files
-from delegate.commands import publish
+from delegate.commands import interrupts, publish
 from delegate.commands.options import ExitCode, Options
 from delegate.errors import InputError
 from delegate.execution.nursery import Nursery
@@ -100,7 +100,8 @@ def finish(
 ) -> ExitCode:
     """Files come first, since a closed pipe may cut the terminal view short."""
     with contextlib.closing(record):
-        publish.write_files(record, options.outputs)
+        with interrupts.ignored():
+            publish.write_files(record, options.outputs)
         show()
         whole_run = whole_run and not options.selection.is_partial
         return publish.conclude(record, whole_run=whole_run)

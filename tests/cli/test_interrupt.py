@@ -39,7 +39,9 @@ def test_stopping_a_hung_run_leaves_a_partial_report_and_no_process(faulty, tmp_
         shown += os.read(screen, 4096)
     [nursery] = children(process.pid)
     started = [nursery, *children(nursery)]
-    process.send_signal(stop)
+    while process.poll() is None and not report.exists():  # `timeout` sends more than one.
+        process.send_signal(stop)
+        time.sleep(0.001)
     status = process.wait(60)
     os.close(screen)
     deadline = time.monotonic() + 30
