@@ -7,11 +7,10 @@ import pytest
 
 from delegate.execution import backends
 from delegate.execution.nursery import Nursery
-from delegate.judging.baseline import Baseline
 from delegate.judging.runner import Runner
 from delegate.operators import registry
 from delegate.sources import sweep
-from tests.support import ROOT
+from tests import tflite_faults
 
 each_operator = pytest.mark.parametrize("name", registry())
 
@@ -42,13 +41,11 @@ def with_planted_fault(faulty_library):
 @each_operator
 def test_tflites_own_kernels_raise_no_false_alarm(on_builtin, name):
     runtime, results = on_builtin
-    flavour = "tflite-runtime" if runtime == "tflite-runtime" else "litert"
-    known = Baseline(ROOT / f"tests/tflite-faults/{flavour}.txt")
     for result in results[name]:
         if result.verdict == "unsupported":
             assert result.detail.startswith("TFLite itself"), result
-        else:
-            assert result.verdict == known.expected(result), result
+        elif result.verdict != "pass":
+            assert tflite_faults.is_listed(runtime, result.id, result.verdict), result
     assert Counter(result.verdict for result in results[name])["pass"] > len(results[name]) / 2
 
 

@@ -1,0 +1,43 @@
+"""On TFLite's own kernels the sweep raises no false alarm: every failure is a fault of TFLite's."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from delegate.execution import runtimes
+from tests import tflite_faults
+
+RUNTIME = runtimes.choose(None)
+pytestmark = pytest.mark.slow
+
+
+def test_the_sweep_fails_only_where_tflite_is_known_to(cli):
+    cases = os.environ.get("DELEGATE_CHECK_SWEEP_CASES")
+    limit = ["--cases", cases] if cases else []
+    run = cli("sweep", "--backend", "builtin", "-j", 2, *limit, report=True, timeout=3600)
+    unexplained = [
+        (result["id"], result["verdict"])
+        for result in run.results
+        if result["verdict"] not in ("pass", "unsupported")
+        and not tflite_faults.is_listed(RUNTIME, result["id"], result["verdict"])
+    ]
+    assert unexplained == []
+    if RUNTIME == "litert":
+        assert run.verdicts()["unsupported"] < 0.15 * len(run.results)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [fault for fault in tflite_faults.FAULTS if RUNTIME in fault.runtimes.split()],
+    ids=lambda fault: fault.example_id,
+)
+def test_a_script_without_this_tool_shows_the_fault(cli, tmp_path, fault):
+    cli("sweep", "--backend", "builtin", "--id", fault.example_id, "--save-failures", "saved")
+    [folder] = (tmp_path / "saved").iterdir()
+    assert json.loads((folder / "fault.json").read_text())["verdict"] == fault.verdict
+    done = subprocess.run([sys.executable, folder / "reproduce.py"], capture_output=True, text=True)
+    # A kernel that leaves its output unwritten may also leave it without memory.
+    assert done.returncode < 0 or (fault.verdict == "wrong" and done.stdout.endswith("WRONG\n"))

@@ -1,0 +1,56 @@
+"""Where TFLite's own kernels fail the sweep. docs/known-faults.md says what each fault is."""
+
+import re
+from typing import NamedTuple
+
+
+class Fault(NamedTuple):
+    operators: str
+    verdict: str
+    # Patterns that each match a part of the id of every case that shows it.
+    parts: str
+    example: str
+    runtimes: str = "litert tensorflow tflite-runtime"
+
+    @property
+    def example_id(self):
+        return "/".join(filter(None, ["sweep", self.operators.split()[0], self.example]))
+
+    def covers(self, runtime, case_id, verdict):
+        _, operator, *parts = case_id.split("/")
+        return (
+            runtime in self.runtimes.split()
+            and operator in self.operators.split()
+            and verdict == self.verdict
+            and all(any(re.fullmatch(p, part) for part in parts) for p in self.parts.split())
+        )
+
+
+FAULTS = [
+    Fault("ADD MUL", "crash", "constant=.* size=0", "broadcast=ban/constant=first/size=0"),
+    Fault("PRELU", "crash", "broadcast=.* size=0", "broadcast=bbn/size=0"),
+    Fault("SOFTMAX LOG_SOFTMAX", "crash", "size=0", "size=0"),
+    Fault("QUANTIZE DEQUANTIZE", "crash", "channels=first size=0", "channels=first/size=0"),
+    Fault("REVERSE_V2", "crash", "axes=.* size=0", "axes=first/size=0"),
+    Fault("DIV", "wrong", "type=q.*", "type=qint8"),
+    Fault("EQUAL NOT_EQUAL", "wrong", "type=qint16", "type=qint16"),
+    Fault("NOT_EQUAL", "wrong", "type=int16", "type=int16"),
+    Fault(
+        "LESS LESS_EQUAL GREATER GREATER_EQUAL",
+        "wrong",
+        "quantisation=distinct type=qint16",
+        "quantisation=distinct/type=qint16",
+    ),
+    Fault("MUL", "wrong", "quantisation=unit", "broadcast=baa/quantisation=unit/type=quint8"),
+    Fault("PADV2", "wrong", "values=special", "rank=1/values=special"),
+    Fault("PRELU", "wrong", "slope_bits=16", "slope_bits=16/type=qint16"),
+    Fault("QUANTIZE", "wrong", "values=(large|special)", "values=special"),
+    Fault("REDUCE_PROD", "wrong", "type=q.*", "size=1/type=qint8"),
+    Fault("STRIDED_SLICE", "wrong", "index=ellipsis rank=1", "index=ellipsis/rank=1/size=4"),
+    Fault("SUM", "wrong", "size=0 type=q.*", "size=0/type=qint8"),
+    Fault("TRANSPOSE", "wrong", "rank=0", "rank=0"),
+]
+
+
+def is_listed(runtime, case_id, verdict):
+    return any(fault.covers(runtime, case_id, verdict) for fault in FAULTS)
