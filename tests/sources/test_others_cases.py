@@ -8,8 +8,9 @@ import pytest
 import delegate
 from delegate.result import Verdict
 
-ORT_WEB_FLOOR = 1
-ONNX_FLOOR = 1
+# The counts in docs/case-files.md.
+ORT_WEB_FLOOR = 182
+ONNX_FLOOR = 379
 
 
 def passes_in(folder):
@@ -28,6 +29,7 @@ def test_onnx_runtime_webs_cases(shared):
     assert passes_in(shared / "cases/ort-web") >= ORT_WEB_FLOOR
 
 
+@pytest.mark.slow
 def test_onnxs_node_tests(tmp_path):
     # Earlier releases ship the folders and have fewer tests.
     onnx = pytest.importorskip("onnx", minversion="1.24")
