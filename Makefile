@@ -14,9 +14,10 @@ lint: $(VENV)/.installed-lint
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	for script in docker/cross-test tools/*-bundle; do $(VENV)/bin/mypy $$script || exit; done
 	$(VENV)/bin/lint-imports
 
-bench: $(VENV)/.installed-test
+bench: $(VENV)/.installed-bench
 	$(VENV)/bin/python -m tests.benchmarks $(ARGS)
 
 # The schemas and the table of operators. The tests fail when they are out of date.
@@ -34,4 +35,9 @@ $(VENV)/.installed-test: $(VENV)/.installed
 
 $(VENV)/.installed-lint: $(VENV)/.installed-test
 	$(VENV)/bin/python -m pip install --quiet --editable '.[lint]'
+	touch $@
+
+# TensorFlow is there for its converter, which the benchmark compares with.
+$(VENV)/.installed-bench: $(VENV)/.installed-test
+	$(VENV)/bin/python -m pip install --quiet --editable '.[tensorflow]'
 	touch $@

@@ -70,7 +70,8 @@ def test_a_bad_line_is_named(tmp_path, text, message):
 def test_writing_again_keeps_the_reasons_of_lines_that_still_hold(tmp_path):
     path = tmp_path / "known.txt"
     path.write_text(
-        "# My board.\n\n# Zeros.\n# Two lines.\nb,CpuAcc,wrong\nd,CpuAcc,wrong\n\n# Fixed.\nc,CpuAcc,error\n"
+        "# My board.\n\n# Zeros.\n# Two lines.\nb,CpuAcc,wrong\nd,CpuAcc,wrong\n\n"
+        "# Fixed.\nc,CpuAcc,error\n"
     )
     results = [
         result("d", "wrong"),

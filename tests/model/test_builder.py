@@ -18,7 +18,8 @@ SHAPES = array_shapes(min_dims=0, max_dims=6, min_side=0, max_side=3)
 TENSORS = st.builds(
     Tensor,
     arrays(st.sampled_from(list(TYPE_NAMES)), SHAPES),
-    st.none() | st.builds(Quantisation, st.sampled_from([0.5, 3.0]), st.integers(-128, 127), st.just(0)),
+    st.none()
+    | st.builds(Quantisation, st.sampled_from([0.5, 3.0]), st.integers(-128, 127), st.just(0)),
     constant=st.booleans(),
 )
 
