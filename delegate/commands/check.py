@@ -59,7 +59,7 @@ def checking(options: Options, nursery: Nursery) -> Iterator[tuple[Runner, Recor
             yield runner, record
         except KeyboardInterrupt:
             record.environment.interrupted = True
-        except InputError:
+        except (InputError, OSError):
             if record.tally:  # A backend that stops loading must not cost the results so far.
                 record.environment.interrupted = True
                 publish.write_files(record, options.outputs)

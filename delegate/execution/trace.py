@@ -65,3 +65,6 @@ class Trace:
 
     def death(self, signal: str) -> Death:
         return Death(Stage(self._shared[0]), signal, bool(self._shared[1]), self.take_log())
+
+    def close(self) -> None:
+        self._shared.close()

@@ -124,5 +124,6 @@ class Worker:
         """Free our end, once the process is gone."""
         self.alive = False
         self._channel.close()
+        self._trace.close()
         for file in self._files:
             file.close()

@@ -6,6 +6,7 @@ import itertools
 import queue
 import shlex
 import time
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -50,7 +51,8 @@ class Runner:
         self._timeout = timeout
         self._loaded: dict[str, Backend] = {}
         self._spare: dict[str, Worker] = {}
-        self._started: set[Worker] = set()
+        # Weak, as a sweep may go through thousands.
+        self._started: weakref.WeakSet[Worker] = weakref.WeakSet()
         self._threads = ThreadPoolExecutor(workers)
 
     def __enter__(self) -> "Runner":
@@ -139,7 +141,6 @@ class Runner:
                     f"{backend.name}: the process {death}, after its cases had their verdicts"
                     f"{': ' * bool(last_words)}{last_words}"
                 )
-            self._started.discard(worker)
 
         return Slot(start, retire)
 

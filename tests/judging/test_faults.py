@@ -1,6 +1,9 @@
 """Each fault of the fault-injecting delegate is reported as what it is."""
 
+import re
 import shlex
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -10,7 +13,7 @@ from delegate.execution import worker
 from delegate.execution.backends import Backend
 from delegate.execution.session import Execution
 from delegate.sources import mirror
-from tests.support import addition, entry, suite, write_cases
+from tests.support import ROOT, addition, entry, suite, write_cases
 
 
 @pytest.fixture
@@ -122,3 +125,11 @@ def test_a_mirrored_case_is_also_compared_with_plain_tflite():
     job = next(mirror.jobs("CpuRef"))
     assert "plain TFLite against expected" in job(PlainIsOff()).detail
     assert replace(job, mirrored=False)(PlainIsOff()).verdict == "pass"
+
+
+def test_more_crashes_than_a_process_may_open_files(faulty):
+    arguments = ["sweep", "--operator", "NEG", "--cases", 120, *faulty("crash_invoke")]
+    command = ["prlimit", "--nofile=64", sys.executable, "-m", "delegate", *map(str, arguments)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, "")
+    assert int(re.search(r"(\d+) crash", done.stdout.splitlines()[-1])[1]) > 64
