@@ -26,29 +26,37 @@ class Fault(NamedTuple):
         )
 
 
+NEW, OLD = "litert tensorflow", "tflite-runtime"
 FAULTS = [
     Fault("ADD MUL", "crash", "constant=.* size=0", "broadcast=ban/constant=first/size=0"),
     Fault("PRELU", "crash", "broadcast=.* size=0", "broadcast=bbn/size=0"),
     Fault("SOFTMAX LOG_SOFTMAX", "crash", "size=0", "size=0"),
     Fault("QUANTIZE DEQUANTIZE", "crash", "channels=first size=0", "channels=first/size=0"),
-    Fault("REVERSE_V2", "crash", "axes=.* size=0", "axes=first/size=0"),
-    Fault("DIV", "wrong", "type=q.*", "type=qint8"),
-    Fault("EQUAL NOT_EQUAL", "wrong", "type=qint16", "type=qint16"),
-    Fault("NOT_EQUAL", "wrong", "type=int16", "type=int16"),
+    Fault("REVERSE_V2", "crash", "axes=.* size=0", "axes=first/size=0", NEW),
+    Fault("SCATTER_ND", "crash", "size=0", "rank=1/size=0", OLD),
+    Fault("REDUCE_PROD", "crash", "axes=none type=q.*", "axes=none/type=qint8", OLD),
+    Fault("MEAN", "crash", "axes=all rank=6 type=q.*", "axes=all/rank=6/type=qint8", OLD),
+    Fault("DIV", "wrong", "type=q.*", "size=67/type=quint8"),
+    Fault("EQUAL NOT_EQUAL", "wrong", "type=qint16", "type=qint16", NEW),
+    Fault("NOT_EQUAL", "wrong", "type=int16", "type=int16", NEW),
     Fault(
         "LESS LESS_EQUAL GREATER GREATER_EQUAL",
         "wrong",
         "quantisation=distinct type=qint16",
         "quantisation=distinct/type=qint16",
     ),
-    Fault("MUL", "wrong", "quantisation=unit", "broadcast=baa/quantisation=unit/type=quint8"),
+    Fault("MUL", "wrong", "quantisation=unit", "quantisation=unit/type=qint16/values=limits"),
     Fault("PADV2", "wrong", "values=special", "rank=1/values=special"),
-    Fault("PRELU", "wrong", "slope_bits=16", "slope_bits=16/type=qint16"),
+    Fault("PRELU", "wrong", "slope_bits=16", "slope_bits=16/type=qint16", NEW),
     Fault("QUANTIZE", "wrong", "values=(large|special)", "values=special"),
     Fault("REDUCE_PROD", "wrong", "type=q.*", "size=1/type=qint8"),
+    Fault("REVERSE_V2", "wrong", "axes=(all|descending|inner)", "axes=all", OLD),
     Fault("STRIDED_SLICE", "wrong", "index=ellipsis rank=1", "index=ellipsis/rank=1/size=4"),
     Fault("SUM", "wrong", "size=0 type=q.*", "size=0/type=qint8"),
-    Fault("TRANSPOSE", "wrong", "rank=0", "rank=0"),
+    Fault(
+        "SUM", "wrong", "quantisation=(same|unit) type=qint16", "quantisation=same/type=qint16", OLD
+    ),
+    Fault("TRANSPOSE", "wrong", "rank=0", "rank=0", NEW),
 ]
 
 
