@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 class Fault(NamedTuple):
     operators: str
-    verdict: str
+    verdicts: str
     # Patterns that each match a part of the id of every case that shows it.
     parts: str
     example: str
@@ -21,7 +21,7 @@ class Fault(NamedTuple):
         return (
             runtime in self.runtimes.split()
             and operator in self.operators.split()
-            and verdict == self.verdict
+            and verdict in self.verdicts.split()
             and all(any(re.fullmatch(p, part) for part in parts) for p in self.parts.split())
         )
 
@@ -56,7 +56,8 @@ FAULTS = [
     Fault(
         "SUM", "wrong", "quantisation=(same|unit) type=qint16", "quantisation=same/type=qint16", OLD
     ),
-    Fault("TRANSPOSE", "wrong", "rank=0", "rank=0", NEW),
+    # The same script writes nothing in one process and segfaults in the next.
+    Fault("TRANSPOSE", "wrong crash flaky", "rank=0", "rank=0", NEW),
 ]
 
 

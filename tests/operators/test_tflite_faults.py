@@ -37,7 +37,8 @@ def test_the_sweep_fails_only_where_tflite_is_known_to(cli):
 def test_a_script_without_this_tool_shows_the_fault(cli, tmp_path, fault):
     cli("sweep", "--backend", "builtin", "--id", fault.example_id, "--save-failures", "saved")
     [folder] = (tmp_path / "saved").iterdir()
-    assert json.loads((folder / "fault.json").read_text())["verdict"] == fault.verdict
+    verdict = json.loads((folder / "fault.json").read_text())["verdict"]
+    assert verdict in fault.verdicts.split()
     done = subprocess.run([sys.executable, folder / "reproduce.py"], capture_output=True, text=True)
-    # A kernel that leaves its output unwritten may also leave it without memory.
-    assert done.returncode < 0 or (fault.verdict == "wrong" and done.stdout.endswith("WRONG\n"))
+    shown = "crash" if done.returncode < 0 else done.stdout.split()[-1].lower()
+    assert shown in fault.verdicts.split()
