@@ -8,6 +8,7 @@ import pytest
 from delegate import build_model, load_cases
 from delegate.operators import registry
 from delegate.sources import sweep
+from tests import tflite_faults
 from tests.support import ROOT
 
 
@@ -37,3 +38,30 @@ def test_a_new_operator_needs_its_entry_and_nothing_else(monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def known_faults(heading):
+    """The first two cells of each row under a heading of the page."""
+    page = (ROOT / "docs/known-faults.md").read_text()
+    section = re.split(r"\n#+ ", page.partition(f"# {heading}\n")[2])[0]
+    rows = re.findall(r"^\| (.+?) \| `(sweep/.+?)` \|", section, re.MULTILINE)
+    assert rows
+    return rows
+
+
+@pytest.mark.parametrize("verdict", ["wrong", "crash", "error"])
+def test_the_baselines_hold_each_known_fault_of_arm_nn(verdict):
+    files = (ROOT / "docker/baselines").iterdir()
+    lines = {line for file in files for line in file.read_text().splitlines()}
+    claimed = {
+        f"{case_id},{backend},{verdict}"
+        for backends, case_id in known_faults(f"`{verdict}`")
+        for backend in backends.split(", ")
+    }
+    assert claimed - lines == set()
+
+
+def test_the_known_faults_of_tflite_are_those_that_the_tests_excuse():
+    names = {tflite_faults.NEW: "LiteRT", tflite_faults.OLD: "tflite-runtime"}
+    excused = {(names.get(f.runtimes, "both"), f.example_id) for f in tflite_faults.FAULTS}
+    assert set(known_faults("TFLite's own kernels")) == excused
