@@ -20,6 +20,9 @@ from delegate.pytest_support import order
 from delegate.sources import suites
 from tests.support import addition, entry, suite, write_cases
 
+# Each test starts a pytest of its own.
+pytestmark = pytest.mark.slow
+
 
 class Session(NamedTuple):
     status: int

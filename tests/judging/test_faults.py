@@ -127,6 +127,7 @@ def test_a_mirrored_case_is_also_compared_with_plain_tflite():
     assert replace(job, mirrored=False)(PlainIsOff()).verdict == "pass"
 
 
+@pytest.mark.slow
 def test_more_crashes_than_a_process_may_open_files(faulty):
     arguments = ["sweep", "--operator", "NEG", "--cases", 120, *faulty("crash_invoke")]
     command = ["prlimit", "--nofile=64", sys.executable, "-m", "delegate", *map(str, arguments)]
