@@ -127,6 +127,9 @@ class Table:
     def has(self, field: str) -> bool:
         return field in self._offsets
 
+    def place(self, field: str) -> int:
+        return self._position + self._offsets[field]
+
     def scalar(self, field: str) -> Any:
         slot, offset = self._slots[field], self._offsets.get(field)
         return self._file.number(slot.format, self._position + offset) if offset else slot.default

@@ -18,6 +18,7 @@ from delegate.judging import native_log, obstacles
 from delegate.judging.graph_runs import Runs
 from delegate.judging.graph_trial import rejection
 from delegate.judging.lane import Lane
+from delegate.model import exposing
 from delegate.model.graph import Edge, Graph, Stored, cut
 from delegate.sources.made_up import Maker
 
@@ -101,6 +102,10 @@ def _captured(graph: Graph, lane: Lane, folder: Path) -> _Capture:
 def _capture(graph: Graph, folder: Path, session: Session) -> _Capture | OSError:
     store = _Store(graph, folder)
     try:
+        if graph.file:
+            copy = folder / "exposed.tflite"
+            exposing.copy_with_outputs(graph.file, copy, graph.positions(graph.outputs))
+            graph = replace(graph, file=str(copy))
         execution, kernels = Runs(graph, session).capture(store.keep)
     except OSError as error:  # A full disk must not read as a node that TFLite cannot run.
         return error
