@@ -1,5 +1,6 @@
 """The command line. This package only parses arguments; `commands` does the work."""
 
+import gc
 import importlib
 import io
 import sys
@@ -13,6 +14,8 @@ from delegate.reports.text import printable
 from delegate.version import VERSION
 
 _COMMANDS = ("run", "build", "sweep", "model", "doctor", "report")
+# At Python's default, a short run keeps searching what it has just imported for garbage.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(click.Group):
@@ -42,6 +45,7 @@ def _program() -> None:
 
 def main() -> None:
     interrupts.stop_at_first_signal()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A board's console may be ASCII.
     try:
@@ -54,4 +58,5 @@ def main() -> None:
         status = ExitCode.BAD_INPUT
     except click.Abort:
         status = ExitCode.INTERRUPTED
+    gc.freeze()  # The process is about to end, so its last collections would be wasted.
     sys.exit(int(status))

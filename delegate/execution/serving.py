@@ -28,6 +28,7 @@ def serve(control_fd: int, runtime_name: str, preload: Sequence[str]) -> None:
     requests = Connection(control_fd)
     # Crashes are routine here, and a board has little room for their core files.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    gc.disable()  # Imports leave next to no garbage.
     try:
         try:
             runtime, version = runtimes.load(runtime_name)
@@ -37,6 +38,7 @@ def serve(control_fd: int, runtime_name: str, preload: Sequence[str]) -> None:
         for module in preload:
             importlib.import_module(module)
         gc.freeze()
+        gc.enable()
         requests.send((version, ""))
         while True:
             pid = requests.recv()
