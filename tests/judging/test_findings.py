@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from delegate import Result, Verdict
+from delegate.execution import runtimes
 from delegate.judging.findings import Findings
 
 
@@ -44,8 +45,10 @@ def test_failures_group_by_cause_in_any_order(results):
 def test_a_finding_is_shrunk_to_the_edge_of_its_fault_and_saved(cli, faulty, tmp_path):
     arguments = ["--operator", "SUB", "--cases", 400, "--save-failures", "saved"]
     run = cli("sweep", *arguments, *faulty("wrong_tail"), report=True)
+    finding, *others = run.report["findings"]
     # The fake runs TFLite's kernel, which in tflite-runtime also aborts at rank 6.
-    [finding] = [f for f in run.report["findings"] if f["smallest"]["verdict"] == "wrong"]
+    aborts = [("crash", ["6"])] if runtimes.choose(None) == "tflite-runtime" else []
+    assert [(f["smallest"]["verdict"], f["common"].get("rank")) for f in others] == aborts
     assert finding["count"] == run.verdicts()["wrong"] > 100
     assert 16 < finding["shrunk"]["elements"] <= 3 * 18
     folder = tmp_path / finding["saved_in"]
