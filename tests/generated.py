@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 
 from delegate.execution.environment import Environment
 from delegate.reports import json_report
 from delegate.result import Finding, Result
-from delegate.sources.case_format import CASE_FILE
+from delegate.sources.case_schema import CASE_FILE
 from tests import operator_table
 from tests.support import ROOT
 
@@ -37,8 +38,9 @@ def report_schema():
 
 
 def case_file_schema():
-    schema = CASE_FILE.json_schema()
+    schema = GenerateJsonSchema().generate(CASE_FILE)
     for entry in schema["$defs"].values():
+        entry["additionalProperties"] = False
         entry["patternProperties"] = {"^[$_]": {}}  # The reader takes such keys for comments.
     return _text("delegate-check case file", schema)
 

@@ -6,14 +6,10 @@ schema/case-file.schema.json is generated from these types.
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, TypeAdapter, with_config
-
-# A misspelt key would otherwise change what a case proves, without a word.
-_closed = with_config(ConfigDict(extra="forbid"))
-_NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+# Constraints are pairs of a key of pydantic's core schema and its value.
+_NonNegative = Annotated[float, ("ge", 0), ("allow_inf_nan", False)]
 
 
-@_closed
 @dataclass
 class QuantisationEntry:
     scale: float | list[float]
@@ -21,14 +17,13 @@ class QuantisationEntry:
     axis: int = 0
 
 
-@_closed
 @dataclass
 class TensorEntry:
     """`data` is flat, in row-major order, or null for an omitted operand."""
 
     data: list[Any] | None
     type: str
-    dims: list[Annotated[int, Field(ge=0)]] | None = None
+    dims: list[Annotated[int, ("ge", 0)]] | None = None
     name: str = ""
     quantisation: QuantisationEntry | None = None
     constant: bool | None = None
@@ -36,14 +31,12 @@ class TensorEntry:
     second: list[Any] | None = None
 
 
-@_closed
 @dataclass
 class ToleranceEntry:
     absolute: _NonNegative = 0.0
     relative: _NonNegative = 0.0
 
 
-@_closed
 @dataclass
 class CaseEntry:
     inputs: list[TensorEntry]
@@ -52,7 +45,6 @@ class CaseEntry:
     tolerance: ToleranceEntry | None = None
 
 
-@_closed
 @dataclass
 class AttributeEntry:
     name: str
@@ -60,16 +52,14 @@ class AttributeEntry:
     type: str = ""
 
 
-@_closed
 @dataclass
 class OpsetEntry:
     """In the domain "tflite" nothing is lowered, and `version` is the operator's version."""
 
     domain: str = ""
-    version: Annotated[int, Field(ge=1, lt=2**31)] | None = None
+    version: Annotated[int, ("ge", 1), ("lt", 2**31)] | None = None
 
 
-@_closed
 @dataclass
 class SuiteEntry:
     operator: str
@@ -82,8 +72,6 @@ class SuiteEntry:
     inputShapeDefinitions: Any = None
     platformCondition: str = ""
 
-
-CASE_FILE = TypeAdapter(list[SuiteEntry])
 
 _ENTRIES = (
     *(SuiteEntry, OpsetEntry, AttributeEntry, CaseEntry),

@@ -4,14 +4,16 @@ import re
 from pathlib import Path
 from typing import Any
 
-import pydantic
 import pyjson5
+from pydantic_core import SchemaValidator, ValidationError
 
 from delegate import limits
 from delegate.errors import InputError
 from delegate.files import read_text
-from delegate.sources.case_format import CASE_FILE, KEYS, SuiteEntry
+from delegate.sources.case_format import KEYS, SuiteEntry
+from delegate.sources.case_schema import CASE_FILE
 
+_VALIDATOR = SchemaValidator(CASE_FILE)
 _PLAIN_WORDS = {
     "missing": "is missing",
     "unexpected_keyword_argument": "is an unknown key",
@@ -26,14 +28,15 @@ def read_entries(path: Path) -> list[SuiteEntry]:
     except pyjson5.Json5DecoderException as error:
         raise InputError(f"{path}: {_syntax_problem(text, error)}") from None
     try:
-        return CASE_FILE.validate_python(_with_our_keys(document, path))
-    except pydantic.ValidationError as error:
+        entries: list[SuiteEntry] = _VALIDATOR.validate_python(_with_our_keys(document, path))
+    except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
         if not first["loc"]:
             raise InputError(f"{path}: not a case file: it should be a list of suites") from None
         place = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in first["loc"])
         cause = _PLAIN_WORDS.get(first["type"]) or first["msg"].removeprefix("Input ")
         raise InputError(f"{path}: {place} {cause}") from None
+    return entries
 
 
 def _syntax_problem(text: str, error: pyjson5.Json5DecoderException) -> str:
