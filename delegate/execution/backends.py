@@ -9,7 +9,8 @@ from delegate.errors import InputError
 
 BUILTIN, XNNPACK, EXTERNAL = "builtin", "XNNPACK", "external"
 EMBEDDED = (BUILTIN, XNNPACK)
-ARMNN = ("CpuRef", "CpuAcc", "GpuAcc")
+ON_CPU = ("CpuRef", "CpuAcc")
+ARMNN = (*ON_CPU, "GpuAcc")
 NAMES = (*EMBEDDED, *ARMNN, EXTERNAL)
 ARMNN_LIBRARY = "libarmnnDelegate.so"
 

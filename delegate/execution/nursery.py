@@ -1,4 +1,4 @@
-"""The process that forks workers, as the main process sees it."""
+"""The process that forks hosts, as the main process sees it."""
 
 import contextlib
 import os
@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import Any
@@ -21,7 +20,6 @@ _BOOTSTRAP = (
     "import sys; fd, runtime, preload, *sys.path = sys.argv[1:];"
     "from delegate.execution.serving import serve; serve(int(fd), runtime, preload.split())"
 )
-_REAP_SECONDS = 10
 
 
 class Closed(Exception):
@@ -31,7 +29,7 @@ class Closed(Exception):
 class Nursery:
     """Starts importing the runtime at once, while the caller gets on with reading cases.
 
-    `preload` names modules that workers will need. Safe to use from several threads.
+    `preload` names modules that hosts and workers will need. Safe to use from several threads.
     """
 
     def __init__(self, runtime: str | None, preload: Sequence[str] = ()) -> None:
@@ -64,23 +62,19 @@ class Nursery:
                 try:
                     version, problem = self._requests.recv()
                 except (EOFError, OSError):
-                    version, problem = None, self._last_words()
+                    version, problem = None, self.last_words(self._process.wait())
                 if not version:
                     raise InputError(f"the runtime {self.runtime} does not load: {problem}")
                 self._version = version
         return self._version
 
-    def fork(self, files: Sequence[int]) -> int:
+    def fork(self, channel: int) -> int:
         self.version()
-        return int(self._ask(0, files))
+        return int(self._ask(0, [channel]))
 
-    def reap(self, pid: int, seconds: float = _REAP_SECONDS) -> int | None:
-        """A worker's exit code, or None if it is still there after `seconds`."""
-        deadline, pause = time.monotonic() + seconds, 0.0002
-        while (code := self._ask(pid)) is None and time.monotonic() < deadline:
-            time.sleep(pause)
-            pause = min(pause * 2, 0.02)
-        return None if code is None else int(code)
+    def reap(self, pid: int) -> int:
+        """The exit code of a host whose channel is closed."""
+        return int(self._ask(pid))
 
     def _ask(self, pid: int, files: Sequence[int] = ()) -> Any:
         with self._lock:
@@ -92,16 +86,17 @@ class Nursery:
             except (EOFError, OSError):
                 if self._closed:
                     raise Closed from None
-                raise InputError(f"cannot start workers: {self._last_words()}") from None
+                ending = self.last_words(self._process.wait())
+                raise InputError(f"cannot start workers: {ending}") from None
 
-    def _last_words(self) -> str:
-        ending = describe_exit(self._process.wait())
+    def last_words(self, code: int) -> str:
+        """How the nursery or a host ended, with what they printed."""
         self._log.seek(0)
         log = self._log.read()[-LOG_LIMIT:].decode(errors="replace").strip()
-        return f"its process ended with {ending}\n{log}".strip()
+        return f"the process ended with {describe_exit(code)}\n{log}".strip()
 
     def close(self) -> None:
-        """End the nursery and every worker, whatever they are doing."""
+        """End the nursery and every host and worker, whatever they are doing."""
         if self._closed:
             return
         self._closed = True

@@ -1,14 +1,12 @@
-"""The far side of the process boundary: the nursery, and the workers that it forks.
+"""The far side of the process boundary: the nursery, and the hosts that it forks.
 
-The nursery imports a runtime once and never loads a delegate, so a fresh worker costs a fork.
+The nursery imports a runtime once and never loads a delegate, so a fresh host costs a fork.
 """
 
 import contextlib
-import ctypes
 import gc
 import importlib
 import os
-import pickle
 import resource
 import signal
 import socket
@@ -18,9 +16,8 @@ from multiprocessing.connection import Connection
 from types import ModuleType
 from typing import NoReturn
 
+from delegate.errors import InputError
 from delegate.execution import runtimes
-from delegate.execution.session import LibraryError, Session
-from delegate.execution.trace import Stage, Trace
 
 
 def serve(control_fd: int, runtime_name: str, preload: Sequence[str]) -> None:
@@ -41,53 +38,34 @@ def serve(control_fd: int, runtime_name: str, preload: Sequence[str]) -> None:
         gc.enable()
         requests.send((version, ""))
         while True:
-            pid = requests.recv()
-            if pid:
-                ended, status = os.waitpid(pid, os.WNOHANG)
-                requests.send(os.waitstatus_to_exitcode(status) if ended else None)
+            if pid := requests.recv():
+                requests.send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
                 continue
-            _, files, _, _ = socket.recv_fds(control, 1, 4)
+            _, [channel], _, _ = socket.recv_fds(control, 1, 1)
             if not (pid := os.fork()):
                 requests.close()
                 control.close()
-                _work(runtime, *files)
-            for file in files:
-                os.close(file)
+                _host(runtime, Connection(channel))
+            os.close(channel)
             requests.send(pid)
     except (EOFError, ConnectionError):
         # The main process is gone, perhaps killed outright. A hung worker must not outlive it.
         os.killpg(0, signal.SIGKILL)
 
 
-def _work(runtime: ModuleType, channel: int, answers: int, stage: int, log: int) -> NoReturn:
+def _host(runtime: ModuleType, channel: Connection) -> NoReturn:
+    # While a worker held the channel, the main process would not see this process end.
+    os.register_at_fork(after_in_child=channel.close)
     try:
-        os.dup2(log, 1)
-        os.dup2(log, 2)
         with contextlib.suppress(EOFError):
-            _answer_tasks(runtime, Connection(os.dup(channel)), answers, Trace(stage, log))
-        # A real exit runs the delegate's static destructors, where some of them crash.
-        ctypes.CDLL(None).exit(0)
+            guest = channel.recv()(runtime)
+            while True:
+                request = channel.recv()
+                try:
+                    channel.send((request(guest), None))
+                except (InputError, OSError) as error:
+                    channel.send((None, error))
+        os._exit(0)
     except BaseException:
         traceback.print_exc()
     os._exit(1)
-
-
-def _answer_tasks(runtime: ModuleType, channel: Connection, answers: int, trace: Trace) -> None:
-    backend = channel.recv()
-    try:
-        session = Session(runtime, backend, trace)
-    except (LibraryError, ValueError) as error:
-        channel.send(error)
-        return
-    channel.send(session.armnn_library())
-    trace.take_log()
-    trace.enter(Stage.CHECK)
-    with open(answers, "ab") as spool:
-        while tasks := channel.recv():
-            for task in tasks:
-                # A file, not the socket: the answer survives a crash and wakes nobody up.
-                pickle.dump(task(session), spool, pickle.HIGHEST_PROTOCOL)
-                spool.flush()
-            channel.send(None)
-    trace.enter(Stage.EXIT)
-    session.close()

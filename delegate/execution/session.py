@@ -48,13 +48,18 @@ class Execution:
 
 
 class Session:
-    def __init__(self, runtime: ModuleType, backend: Backend, trace: Trace) -> None:
+    # Set by the worker, which may have inherited the session.
+    trace: Trace
+
+    def __init__(self, runtime: ModuleType, backend: Backend) -> None:
         self.backend = backend
-        self.trace = trace
         self._runtime = runtime
         # TensorFlow warns on every interpreter, which would land in every case's native log.
         warnings.simplefilter("ignore")
+        threads = _thread_count()
         self._delegates = [self._load(backend.library)] if backend.library else []
+        self.started_threads = _thread_count() > threads
+        self.armnn_library = _armnn_library() if backend.library else ""
 
     def _load(self, library: str) -> Any:
         if self.backend.hide_opencl:
@@ -68,12 +73,6 @@ class Session:
             if not hasattr(loaded, name):
                 raise LibraryError(f"it is no TFLite external delegate: it lacks {name}")
         return self._runtime.load_delegate(library, dict(self.backend.options))
-
-    def armnn_library(self) -> str:
-        """The file name of the Arm NN that the delegate brought in. It carries the ABI version."""
-        maps = Path("/proc/self/maps")
-        found = maps.exists() and re.search(rb"/(libarmnn\.so[.\d]*)", maps.read_bytes())
-        return found[1].decode() if found else ""
 
     def interpreter(self, *, plain: bool = False, **arguments: Any) -> Any:
         """A new interpreter with this backend applied or, if `plain`, with TFLite's own kernels."""
@@ -116,6 +115,17 @@ class Session:
 
     def close(self) -> None:
         self._delegates.clear()
+
+
+def _thread_count() -> int:
+    return len(list(Path("/proc/self/task").glob("*")))
+
+
+def _armnn_library() -> str:
+    """The file name of the Arm NN that the delegate brought in. It carries the ABI version."""
+    maps = Path("/proc/self/maps")
+    found = maps.exists() and re.search(rb"/(libarmnn\.so[.\d]*)", maps.read_bytes())
+    return found[1].decode() if found else ""
 
 
 def _has_delegate_node(interpreter: Any) -> bool:

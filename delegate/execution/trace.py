@@ -1,12 +1,16 @@
-"""What a worker leaves behind for the main process, so that it outlives a crash."""
+"""What a worker leaves behind for its parent, so that it outlives a crash."""
 
 import enum
+import fcntl
+import io
 import mmap
 import os
 import signal
+import tempfile
 from dataclasses import dataclass
 
 LOG_LIMIT = 8192
+_SIGNAL_NAMES = {each.value: each.name for each in signal.Signals}
 
 
 class Stage(enum.IntEnum):
@@ -37,17 +41,27 @@ class Death:
 def describe_exit(code: int) -> str:
     if code >= 0:
         return f"exit status {code}"
-    return signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
+    return _SIGNAL_NAMES.get(-code, f"signal {-code}")
+
+
+def shared_file() -> io.FileIO:
+    """A nameless file that a parent and its child may both add to, and either may empty."""
+    file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
+    return file
 
 
 class Trace:
     """The stage, in shared memory, and the file that is the worker's stdout and stderr."""
 
-    SIZE = 2
+    def __init__(self) -> None:
+        self._shared = mmap.mmap(-1, 2)
+        self._log_file = shared_file()
+        self._log = self._log_file.fileno()
 
-    def __init__(self, stage_file: int, log_file: int) -> None:
-        self._shared = mmap.mmap(stage_file, self.SIZE)
-        self._log = log_file
+    def capture_output(self) -> None:
+        os.dup2(self._log, 1)
+        os.dup2(self._log, 2)
 
     def enter(self, stage: Stage, in_tflite: bool = False) -> None:
         """`in_tflite` says that no delegate has a part in this stage."""
@@ -68,3 +82,4 @@ class Trace:
 
     def close(self) -> None:
         self._shared.close()
+        self._log_file.close()

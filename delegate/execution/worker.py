@@ -1,62 +1,61 @@
-"""One worker process, as the main process sees it."""
+"""One worker: a forked process that runs models, and may die of it."""
 
 import contextlib
-import fcntl
+import ctypes
+import gc
 import io
 import os
 import pickle
+import select
 import signal
 import socket
-import tempfile
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, NoReturn
 
-from delegate.execution.backends import Backend
-from delegate.execution.nursery import Nursery
+from delegate.errors import InputError
 from delegate.execution.session import LibraryError, Session
-from delegate.execution.trace import Death, Stage, Trace, describe_exit
+from delegate.execution.trace import Death, Stage, Trace, describe_exit, shared_file
 
-Answer = TypeVar("Answer")
-
-# A GPU driver may take longer to start than any case takes to run.
-LEAST_LOAD_SECONDS = 30.0
 _POLL_SECONDS = 0.1
+_REAP_SECONDS = 10
 
 
-class LoadError(Exception):
+class LoadError(InputError):
     def __init__(self, cause: str, *, whole_library: bool = False, died: bool = False) -> None:
         super().__init__(cause)
         self.whole_library = whole_library
         self.died = died
 
 
-class Worker:
-    """Loads a backend and then performs tasks: picklable functions of a `Session`."""
+class Loaded(NamedTuple):
+    armnn_library: str
+    started_threads: bool
 
-    def __init__(self, nursery: Nursery, backend: Backend, timeout: float) -> None:
+
+class Worker:
+    """Loads a backend and then performs tasks: pickled functions of a `Session`."""
+
+    def __init__(self, load: Callable[[], Session], timeout: float, load_timeout: float) -> None:
         self.alive = True
         self.performed = 0
-        self._nursery = nursery
         self._timeout = timeout
-        self._files = [tempfile.TemporaryFile(buffering=0) for _ in range(3)]  # noqa: SIM115
-        for file in self._files:
-            # So that either side may empty a file that both have open.
-            fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
-        self._answers, stage, log = self._files
-        stage.truncate(Trace.SIZE)
-        self._trace = Trace(stage.fileno(), log.fileno())
+        self._answers = shared_file()
+        self._trace = Trace()
         ours, theirs = socket.socketpair()
         self._channel = Connection(ours.detach())
         with theirs:
-            self._pid = nursery.fork([theirs.fileno(), *(file.fileno() for file in self._files)])
-        reply = self._exchange(backend, max(timeout, LEAST_LOAD_SECONDS))
-        if isinstance(reply, str):
-            self.armnn_library = reply
+            self._pid = os.fork()
+            if not self._pid:
+                self._work(load, Connection(theirs.detach()))
+        reply = self._reply(load_timeout)
+        if isinstance(reply, Loaded):
+            self.loaded = reply
             return
         if isinstance(reply, Death):
-            self.release()
+            self._release()
             raise LoadError(f"the process {reply}\n{reply.log}".strip(), died=True)
         log_text = self._trace.take_log()
         self.close()
@@ -67,15 +66,48 @@ class Worker:
             whole_library=isinstance(reply, LibraryError),
         )
 
-    def perform(
-        self, tasks: Sequence[Callable[[Session], Answer]]
-    ) -> tuple[list[Answer], Death | None]:
+    def _work(self, load: Callable[[], Session], channel: Connection) -> NoReturn:
+        try:
+            gc.freeze()  # A collection would make it copy every page that it shares.
+            self._channel.close()
+            self._trace.capture_output()
+            with contextlib.suppress(EOFError):
+                self._answer_tasks(load, channel)
+            # A real exit runs the delegate's static destructors, where some of them crash.
+            ctypes.CDLL(None).exit(0)
+        except BaseException:
+            traceback.print_exc()
+        os._exit(1)
+
+    def _answer_tasks(self, load: Callable[[], Session], channel: Connection) -> None:
+        try:
+            session = load()
+        except (LibraryError, ValueError) as error:
+            channel.send(error)
+            return
+        session.trace = self._trace
+        self._trace.take_log()
+        channel.send(Loaded(session.armnn_library, session.started_threads))
+        self._trace.enter(Stage.CHECK)
+        spool = io.BufferedWriter(self._answers)
+        while tasks := channel.recv():
+            for task in tasks:
+                # A file, not the socket: the answer survives a crash and wakes nobody up.
+                pickle.dump(pickle.loads(task)(session), spool, pickle.HIGHEST_PROTOCOL)
+                spool.flush()
+            channel.send(None)
+        self._trace.enter(Stage.EXIT)
+        session.close()
+
+    def perform(self, tasks: Sequence[bytes]) -> tuple[list[Any], Death | None]:
         """The answers in order. If they are fewer than the tasks, the next one killed it."""
-        death = self._exchange(tasks, self._timeout)
+        with contextlib.suppress(ConnectionError):
+            self._channel.send(tasks)
+        death = self._reply(self._timeout)
         self._answers.seek(0)
         spool = io.BytesIO(self._answers.read())
         self._answers.truncate(0)
-        answers: list[Answer] = []
+        answers: list[Any] = []
         try:
             while len(answers) < len(tasks):
                 answers.append(pickle.load(spool))
@@ -84,29 +116,37 @@ class Worker:
                 raise
         self.performed += len(answers)
         if death:
-            self.release()
+            self._release()
         return answers, death
 
-    def _exchange(self, request: Any, timeout: float) -> Any:
+    def _reply(self, timeout: float) -> Any:
         """The reply, or a Death. The time limit starts again with each answer in the spool."""
+        progress, deadline = 0, time.monotonic() + timeout
+        while not select.select([self._channel], [], [], min(timeout, _POLL_SECONDS))[0]:
+            spooled = os.fstat(self._answers.fileno()).st_size
+            if spooled != progress:
+                progress, deadline = spooled, time.monotonic() + timeout
+            elif time.monotonic() > deadline:
+                return self._kill()
         try:
-            self._channel.send(request)
-            progress, deadline = 0, time.monotonic() + timeout
-            while not self._channel.poll(min(timeout, _POLL_SECONDS)):
-                spooled = os.fstat(self._answers.fileno()).st_size
-                if spooled != progress:
-                    progress, deadline = spooled, time.monotonic() + timeout
-                elif time.monotonic() > deadline:
-                    return self._kill()
             return self._channel.recv()
         except (EOFError, ConnectionError):
-            code = self._nursery.reap(self._pid, timeout)
+            code = self._reap(timeout)
             return self._kill() if code is None else self._trace.death(describe_exit(code))
 
+    def _reap(self, seconds: float) -> int | None:
+        """The exit code, or None if the process is still there after `seconds`."""
+        deadline, pause = time.monotonic() + seconds, 0.00005
+        while not (ended := os.waitpid(self._pid, os.WNOHANG))[0]:
+            if time.monotonic() > deadline:
+                return None
+            time.sleep(pause)
+            pause = min(pause * 1.5, 0.02)
+        return os.waitstatus_to_exitcode(ended[1])
+
     def _kill(self) -> Death:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(self._pid, signal.SIGKILL)
-        self._nursery.reap(self._pid)
+        os.kill(self._pid, signal.SIGKILL)
+        self._reap(_REAP_SECONDS)
         return self._trace.death("")
 
     def close(self) -> Death | None:
@@ -115,15 +155,13 @@ class Worker:
             return None
         with contextlib.suppress(ConnectionError):
             self._channel.send([])
-        code = self._nursery.reap(self._pid, self._timeout)
+        code = self._reap(self._timeout)
         death = self._kill() if code is None else self._trace.death(describe_exit(code))
-        self.release()
+        self._release()
         return None if code == 0 or death.stage is Stage.LOAD else death
 
-    def release(self) -> None:
+    def _release(self) -> None:
         """Free our end, once the process is gone."""
         self.alive = False
-        self._channel.close()
-        self._trace.close()
-        for file in self._files:
-            file.close()
+        for resource in (self._channel, self._trace, self._answers):
+            resource.close()

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from delegate.case import Case
 from delegate.execution.session import Session
 from delegate.judging.graph_trial import Trial, try_graph
-from delegate.judging.job import Job
+from delegate.judging.job import Errand, Job
 from delegate.judging.trial import Outcome
 from delegate.model.graph import Graph
 from delegate.result import FAILURES, Result, Verdict
@@ -24,6 +24,9 @@ class GraphJob(Job):
 
     def __call__(self, session: Session) -> Result:
         return self.result_of(session.backend.name, self.trial(session))
+
+    def errand(self, backend: str) -> Errand:
+        return self.whole()
 
     def trial(self, session: Session) -> Trial:
         if self.obstacle:

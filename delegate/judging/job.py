@@ -1,15 +1,16 @@
 """The unit that sources hand to the runner: a case's names, and a way to make it."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from delegate.case import Case
 from delegate.errors import Unsupported
 from delegate.execution.session import Session
 from delegate.judging.plan import plan
-from delegate.judging.trial import Outcome, try_case
+from delegate.judging.trial import Executions, Outcome, invocations, outcome_of, run_model
 from delegate.operators import registry
 from delegate.result import FAILURES, Result, Verdict
 
@@ -19,7 +20,7 @@ registry()
 
 @dataclass(frozen=True)
 class Job:
-    """It is pickled and called in a worker, so that making and judging cases scales with -j."""
+    """It is pickled to leave the main process, so that making and judging cases scales with -j."""
 
     id: str
     suite: str
@@ -38,19 +39,41 @@ class Job:
     traits: tuple[tuple[str, object], ...] = ()
 
     def __call__(self, session: Session) -> Result:
-        case = None
+        backend, case = session.backend.name, None
         try:
             case = self.recipe()
-            planned = plan(case, generated=self.generated)
+            errand = self._built(backend, case)
         except Unsupported as reason:
-            return self.result(
-                session.backend.name, Outcome(Verdict.UNSUPPORTED, str(reason)), case
-            )
-        outcome = try_case(case, planned, session, against_plain=self.mirrored)
-        if planned.doubt:
-            detail = "; ".join(filter(None, [outcome.detail, planned.doubt]))
-            outcome = outcome._replace(detail=detail)
-        return self.result(session.backend.name, outcome, case)
+            return self.result(backend, Outcome(Verdict.UNSUPPORTED, str(reason)), case)
+        return errand.conclude(errand.task(session))
+
+    def errand(self, backend: str) -> "Errand":
+        """A generated case is made and judged here, as a new worker would be slow at both.
+
+        Any other is left whole to the worker, since a user's case may exhaust time or memory.
+        """
+        if self.generated:
+            # If making it fails, it fails again in the worker, and there it gets a verdict.
+            with contextlib.suppress(Exception):
+                return self._built(backend, self.recipe())
+        return self.whole()
+
+    def whole(self) -> "Errand":
+        return Errand(self, self, lambda result: result, self.case)
+
+    def _built(self, backend: str, case: Case) -> "Errand":
+        planned = plan(case, generated=self.generated)
+
+        def conclude(executions: Executions) -> Result:
+            outcome = outcome_of(planned.declared if planned.rounded else case, backend, executions)
+            if planned.doubt:
+                detail = "; ".join(filter(None, [outcome.detail, planned.doubt]))
+                outcome = outcome._replace(detail=detail)
+            return self.result(backend, outcome, case)
+
+        calls = invocations(planned.declared)
+        task = functools.partial(run_model, planned.model, calls, self.mirrored)
+        return Errand(self, task, conclude, lambda: case, elements(case))
 
     def result(self, backend: str, outcome: Outcome, case: Case | None = None) -> Result:
         failed = outcome.verdict in FAILURES
@@ -89,6 +112,17 @@ class Job:
         elif any(tensor.data.ndim == 0 and not tensor.constant for tensor in tensors):
             traits["tensor"] = "scalar"
         return {name: str(value) for name, value in traits.items()}
+
+
+class Errand(NamedTuple):
+    """What a worker is to do for a job, and how its answer becomes the result."""
+
+    job: Job
+    task: Callable[[Session], Any]
+    conclude: Callable[[Any], Result]
+    case: Callable[[], Case | None]
+    # How many it holds in memory.
+    elements: int = 0
 
 
 # Gives the jobs for a backend, in the same order each time.

@@ -6,7 +6,6 @@ import itertools
 import queue
 import shlex
 import time
-import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -14,13 +13,14 @@ from dataclasses import replace
 import numpy as np
 
 from delegate.execution import backends
-from delegate.execution.backends import Backend, Choice
+from delegate.execution.backends import ON_CPU, Backend, Choice
+from delegate.execution.crew import cannot_load
 from delegate.execution.environment import this_machine
 from delegate.execution.nursery import Nursery
-from delegate.execution.worker import LoadError, Worker
+from delegate.execution.worker import Loaded, LoadError
 from delegate.judging import native_log
 from delegate.judging.job import Job
-from delegate.judging.lane import Lane, Slot, cannot_load
+from delegate.judging.lane import Lane
 from delegate.judging.trial import Outcome
 from delegate.result import Result, Verdict
 
@@ -33,7 +33,6 @@ _HOW_TO_GET = {
     "CpuAcc": "it needs an Arm NN built with Neon; on x86, use docker/cross-test --arch arm64",
     "GpuAcc": "it needs an OpenCL GPU and an Arm NN built for it; see delegate-check doctor",
 }
-_CPU_ONLY = ("CpuRef", "CpuAcc")
 _QUIET = (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.SKIPPED)
 
 
@@ -50,9 +49,7 @@ class Runner:
         self._workers = workers
         self._timeout = timeout
         self._loaded: dict[str, Backend] = {}
-        self._spare: dict[str, Worker] = {}
-        # Weak, as a sweep may go through thousands.
-        self._started: weakref.WeakSet[Worker] = weakref.WeakSet()
+        self._spare: dict[str, Lane] = {}
         self._threads = ThreadPoolExecutor(workers)
 
     def __enter__(self) -> "Runner":
@@ -61,8 +58,6 @@ class Runner:
     def __exit__(self, *exception: object) -> None:
         self._nursery.close()
         self._threads.shutdown(cancel_futures=True)
-        for worker in self._started:
-            worker.release()
 
     def load(self, names: Iterable[str]) -> None:
         """Try these of the chosen backends. One that was asked for by name must load."""
@@ -71,9 +66,12 @@ class Runner:
         for backend in self.choice.backends:
             if backend.name not in wanted:
                 continue
+            # The probe sees to OpenCL. Starting it again would be most of a new worker's cost.
+            lane = self._new_lane(replace(backend, hide_opencl=backend.name in ON_CPU))
             try:
-                self._note(*self._probe(backend))
+                self._note(lane, self._probe(lane, backend))
             except LoadError as error:
+                lane.close()
                 if self.choice.named or (self.choice.library_named and error.whole_library):
                     raise cannot_load(backend, error) from None
                 remedy = _HOW_TO_GET.get("library" if error.whole_library else backend.name)
@@ -88,33 +86,31 @@ class Runner:
         delegated = [backend.name for backend in self.choice.backends if backend.library]
         return all(name in self.environment.absent for name in delegated)
 
-    def _probe(self, backend: Backend) -> tuple[Backend, Worker]:
+    def _probe(self, lane: Lane, backend: Backend) -> Loaded:
         try:
-            return backend, self._start(backend)
+            return lane.probe(backend)
         except LoadError as error:
-            if not error.died or backend.name not in _CPU_ONLY:
+            if not error.died or backend.name not in ON_CPU:
                 raise
-            hidden = replace(backend, hide_opencl=True)
             with contextlib.suppress(LoadError):
-                worker = self._start(hidden)
+                loaded = lane.probe(lane.backend)
                 self.environment.warn(
                     f"the OpenCL driver is broken: loading {backend.name} failed "
                     f"({str(error).splitlines()[0]}) until OpenCL was hidden from it; "
                     "see delegate-check doctor"
                 )
-                return hidden, worker
+                return loaded
             raise
 
-    def _note(self, backend: Backend, worker: Worker) -> None:
-        # The probe has seen to OpenCL. Starting it again would be most of a new worker's cost.
-        self._loaded[backend.name] = replace(backend, hide_opencl=backend.name in _CPU_ONLY)
-        self._spare[backend.name] = worker
-        environment = self.environment
+    def _note(self, lane: Lane, loaded: Loaded) -> None:
+        backend, environment = lane.backend, self.environment
+        self._loaded[backend.name] = backend
+        self._spare[backend.name] = lane
         environment.backends.append(backend.name)
         if not backend.library:
             return
         environment.delegate = backend.library
-        environment.armnn = worker.armnn_library or None
+        environment.armnn = loaded.armnn_library or None
         environment.options = _given_options(backend)
         if backend.name in backends.ARMNN and not backends.is_armnn(backend.library):
             environment.warn(
@@ -122,27 +118,8 @@ class Runner:
                 "nothing to it; --backend external is for other delegates"
             )
 
-    def _start(self, backend: Backend) -> Worker:
-        worker = Worker(self._nursery, backend, self._timeout)
-        self._started.add(worker)
-        return worker
-
-    def _slot(self, backend: Backend) -> Slot:
-        def start() -> Worker:
-            try:
-                return self._spare.pop(backend.name, None) or self._start(backend)
-            except LoadError as error:
-                raise cannot_load(backend, error) from None
-
-        def retire(worker: Worker) -> None:
-            if death := worker.close():
-                last_words = native_log.essence("\n".join(death.log.splitlines()[:2]))
-                self.environment.warn(
-                    f"{backend.name}: the process {death}, after its cases had their verdicts"
-                    f"{': ' * bool(last_words)}{last_words}"
-                )
-
-        return Slot(start, retire)
+    def _new_lane(self, backend: Backend) -> Lane:
+        return Lane(self._nursery, backend, self._timeout, self.environment.warn)
 
     def backend(self, name: str) -> Backend:
         """A loaded backend, or `builtin`, which always loads."""
@@ -150,7 +127,7 @@ class Runner:
 
     def lane(self, name: str) -> Lane:
         """Workers for a backend. Close the lane when it has served."""
-        return Lane(self.backend(name), self._slot)
+        return self._spare.pop(name, None) or self._new_lane(self.backend(name))
 
     def results(self, name: str, jobs: Iterable[Job]) -> Iterator[Result]:
         """A result for each job, in the jobs' order whatever the number of workers."""
@@ -159,7 +136,7 @@ class Runner:
             return
         lanes = [self.lane(name) for _ in range(self._workers)]
         idle: queue.LifoQueue[Lane] = queue.LifoQueue()
-        for lane in lanes:
+        for lane in reversed(lanes):  # The first may have the probe's worker.
             idle.put(lane)
 
         def judge(batch: Sequence[Job]) -> tuple[list[Result], float]:

@@ -1,7 +1,7 @@
 """Running one case in a worker, and judging what came back."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from delegate.case import Array, Case, Tensor
 from delegate.execution.backends import BUILTIN
@@ -9,7 +9,7 @@ from delegate.execution.session import Execution, Invocation, Session
 from delegate.execution.trace import Stage
 from delegate.judging import native_log
 from delegate.judging.compare import Mismatch, fill_for
-from delegate.judging.plan import Plan, first_mismatch
+from delegate.judging.plan import first_mismatch
 from delegate.operators import READ_ONLY_SHAPES
 from delegate.result import Difference, Verdict
 
@@ -22,6 +22,9 @@ class Outcome(NamedTuple):
     log: str = ""
     difference: Difference | None = None
 
+
+# On the backend, and on TFLite's own kernels where the verdict needs that.
+Executions: TypeAlias = tuple[Execution, Execution | None]
 
 NO_MESSAGE = "no message"
 _PASS = Outcome(Verdict.PASS)
@@ -44,23 +47,30 @@ def _later(tensor: Tensor) -> Array:
     return tensor.data if tensor.second is None else tensor.second
 
 
-def try_case(case: Case, plan: Plan, session: Session, *, against_plain: bool = False) -> Outcome:
-    """`against_plain` compares with TFLite's own kernels too, as Arm's suites do."""
-    calls = invocations(plan.declared)
-    if plan.rounded:
-        case = plan.declared
-    execution = session.run(plan.model, calls)
+def run_model(
+    model: bytes, calls: list[Invocation], against_plain: bool, session: Session
+) -> Executions:
+    """`against_plain` runs TFLite's own kernels too, as Arm's suites do."""
+    execution, plain = session.run(model, calls), None
+    if execution.failed_at is Stage.PREPARE and session.backend.name != BUILTIN:
+        plain = session.run(model, [], plain=True)
+    elif against_plain and execution.failed_at is None:
+        plain = session.run(model, calls, plain=True)
+    return execution, plain
+
+
+def outcome_of(case: Case, backend: str, executions: Executions) -> Outcome:
+    execution, plain = executions
     if execution.failed_at is not None:
-        return _raised(execution, plan, session)
+        return _raised(execution, plain, backend)
     mismatch = first_mismatch(case, execution.outputs)
-    if not execution.delegated and session.backend.name != BUILTIN:
+    if not execution.delegated and backend != BUILTIN:
         said = native_log.essence(f"{execution.log}\n{execution.refusal}")
         reason = said or "declined without giving a reason"
         if mismatch:
             reason += f"; TFLite's kernel then gave another answer ({mismatch.detail})"
         return Outcome(Verdict.FALLBACK, reason, log=execution.log)
-    if against_plain and not mismatch:
-        plain = session.run(plan.model, calls, plain=True)
+    if plain and not mismatch:
         if plain.failed_at is not None:
             return _rejected(plain)
         mismatch = _against_plain(case, execution, plain)
@@ -80,16 +90,14 @@ def _against_plain(case: Case, execution: Execution, plain: Execution) -> Mismat
     return None
 
 
-def _raised(execution: Execution, plan: Plan, session: Session) -> Outcome:
+def _raised(execution: Execution, plain: Execution | None, backend: str) -> Outcome:
     """Blame the delegate only for what TFLite does not do without it."""
-    if session.backend.name == BUILTIN:
+    if backend == BUILTIN:
         return _rejected(execution)
     if execution.failed_at is Stage.INVOKE and not execution.delegated:
         return _rejected(execution)
-    if execution.failed_at is Stage.PREPARE:
-        control = session.run(plan.model, [], plain=True)
-        if control.failed_at is not None:
-            return _rejected(control)
+    if plain and plain.failed_at is not None:
+        return _rejected(plain)
     message = _message(execution)
     return Outcome(
         Verdict.ERROR,

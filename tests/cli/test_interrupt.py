@@ -38,7 +38,8 @@ def test_stopping_a_hung_run_leaves_a_partial_report_and_no_process(faulty, tmp_
     while b"1/3 external" not in shown:  # The progress line says that the second case has begun.
         shown += os.read(screen, 4096)
     [nursery] = children(process.pid)
-    started = [nursery, *children(nursery)]
+    [host] = children(nursery)
+    started = [nursery, host, *children(host)]
     while process.poll() is None and not report.exists():  # `timeout` sends more than one.
         process.send_signal(stop)
         time.sleep(0.001)
@@ -47,7 +48,7 @@ def test_stopping_a_hung_run_leaves_a_partial_report_and_no_process(faulty, tmp_
     deadline = time.monotonic() + 30
     while any(map(is_running, started)) and time.monotonic() < deadline:
         time.sleep(0.01)
-    assert len(started) == 2
+    assert len(started) == 3
     assert not any(map(is_running, started))
     assert not baseline.exists()
     if stop != signal.SIGKILL:

@@ -9,9 +9,9 @@ from dataclasses import replace
 import pytest
 
 import delegate
-from delegate.execution import worker
 from delegate.execution.backends import Backend
 from delegate.execution.session import Execution
+from delegate.judging import lane
 from delegate.sources import mirror
 from tests.support import ROOT, addition, entry, suite, write_cases
 
@@ -73,7 +73,7 @@ def test_a_crash_at_load_is_a_backend_that_cannot_be_loaded(cli, faulty, three_c
 
 
 def test_a_hang_at_load_ends_too(faulty_library, monkeypatch):
-    monkeypatch.setattr(worker, "LEAST_LOAD_SECONDS", 0)
+    monkeypatch.setattr(lane, "LEAST_LOAD_SECONDS", 0)
     options = {"fault": "hang_load"}
     with pytest.raises(delegate.InputError, match="hung at load"):
         delegate.run(

@@ -1,0 +1,41 @@
+"""A process that has the runtime, and keeps one object for the main process."""
+
+import socket
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from types import ModuleType
+from typing import Generic, TypeVar, cast
+
+from delegate.errors import InputError
+from delegate.execution.nursery import Nursery
+
+Guest = TypeVar("Guest")
+Reply = TypeVar("Reply")
+
+
+class Host(Generic[Guest]):
+    """`make_guest` gets the runtime. It is pickled, as are requests and their replies."""
+
+    def __init__(self, nursery: Nursery, make_guest: Callable[[ModuleType], Guest]) -> None:
+        self._nursery = nursery
+        ours, theirs = socket.socketpair()
+        self._channel = Connection(ours.detach())
+        with theirs:
+            self._pid = nursery.fork(theirs.fileno())
+        self._channel.send(make_guest)
+
+    def ask(self, request: Callable[[Guest], Reply]) -> Reply:
+        """An InputError or OSError that the request raises there is raised here."""
+        try:
+            self._channel.send(request)
+            reply, error = self._channel.recv()
+        except (EOFError, ConnectionError):
+            ending = self._nursery.last_words(self._nursery.reap(self._pid))
+            raise InputError(f"cannot run cases: {ending}") from None
+        if error:
+            raise error
+        return cast(Reply, reply)
+
+    def close(self) -> None:
+        self._channel.close()
+        self._nursery.reap(self._pid)

@@ -1,0 +1,126 @@
+"""Running jobs on one backend's workers, and making sure of the failures."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from delegate.execution.backends import BUILTIN, Backend
+from delegate.execution.crew import Answer, Crew, Slot
+from delegate.execution.session import Session
+from delegate.execution.trace import Death, Stage
+from delegate.execution.worker import Loaded
+from delegate.judging import native_log
+from delegate.judging.job import Errand, Job
+from delegate.judging.trial import Outcome
+from delegate.result import FAILURES, Result, Verdict
+
+# A sweep fails in thousands. After this many of a kind have failed again alone, the rest are
+# run again in a second worker, and alone only if that disagrees.
+_ALONE_PER_SYMPTOM = 3
+# Bounds the memory of cases that are made before any of them runs.
+_ELEMENTS_PER_ROUND = 100_000
+
+
+class Examiner:
+    def __init__(self, crew: Crew, backend: Backend) -> None:
+        self.crew = crew
+        self._backend = backend
+        self._main = Slot(crew, backend)
+        self._second = Slot(crew, backend)
+        self._control = Slot(crew, Backend(BUILTIN))
+        self._reproduced: Counter[tuple[str, str]] = Counter()
+
+    def probe(self, variant: Backend) -> Loaded:
+        return self._main.probe(variant)
+
+    def perform(self, task: Callable[[Session], Answer]) -> Answer | Death:
+        return self._main.perform([task])[0]
+
+    def attempt(self, job: Job) -> Result:
+        errand = job.errand(self._backend.name)
+        return self._result(errand, self.perform(errand.task))
+
+    def judge(self, jobs: Sequence[Job]) -> list[Result]:
+        results, errands, elements = [], [], 0
+        for job in jobs:
+            errands.append(job.errand(self._backend.name))
+            elements += errands[-1].elements
+            if elements > _ELEMENTS_PER_ROUND:
+                results += self._round(errands)
+                errands, elements = [], 0
+        return results + self._round(errands)
+
+    def _round(self, errands: Sequence[Errand]) -> list[Result]:
+        answers = self._main.perform([errand.task for errand in errands])
+        results = list(map(self._result, errands, answers))
+        familiar = []
+        for number, (errand, first) in enumerate(zip(errands, results, strict=True)):
+            if first.verdict not in FAILURES:
+                continue
+            if errand.job.generated and self._reproduced[_kind(first)] >= _ALONE_PER_SYMPTOM:
+                familiar.append(number)
+            else:
+                results[number] = self._confirm_alone(errand, first)
+        again = self._second.perform([errands[number].task for number in familiar])
+        for number, answer in zip(familiar, again, strict=True):
+            errand, first = errands[number], results[number]
+            if self._result(errand, answer).verdict is first.verdict:
+                results[number] = self._blame(errand, first, answer)
+            else:
+                results[number] = self._confirm_alone(errand, first)
+        return results
+
+    def _confirm_alone(self, errand: Errand, first: Result) -> Result:
+        fresh = Slot(self.crew, self._backend)
+        [answer] = fresh.perform([errand.task])
+        fresh.close()
+        alone = self._result(errand, answer)
+        if alone.verdict is first.verdict:
+            self._reproduced[_kind(first)] += 1
+            return self._blame(errand, alone, answer)
+        detail = (
+            f"first {first.verdict} ({first.detail}), then {alone.verdict} alone in a fresh worker"
+        )
+        symptom = f"{first.verdict}, then {alone.verdict} alone"
+        return replace(first, verdict=Verdict.FLAKY, detail=detail, symptom=symptom)
+
+    def _blame(self, errand: Errand, result: Result, answer: Any) -> Result:
+        """A death that TFLite brings about by itself is not the delegate's."""
+        if not isinstance(answer, Death):
+            return result
+        if self._backend.name == BUILTIN:
+            # Its kernels reject some models with a bare abort().
+            is_rejection = answer.in_tflite and answer.signal == "SIGABRT"
+        elif answer.stage is Stage.PREPARE and not answer.in_tflite:
+            [control] = self._control.perform([errand.job])
+            is_rejection = str(control.stage) == str(Stage.PREPARE)
+        else:
+            is_rejection = answer.in_tflite
+        if not is_rejection:
+            return result
+        detail = f"TFLite itself cannot run it, whatever the delegate: {result.detail}"
+        outcome = Outcome(Verdict.UNSUPPORTED, detail)
+        return errand.job.result(result.backend, outcome, errand.case())
+
+    def _result(self, errand: Errand, answer: Any) -> Result:
+        if not isinstance(answer, Death):
+            return errand.conclude(answer)
+        last_words = native_log.essence(answer.log)
+        outcome = Outcome(
+            Verdict.CRASH if answer.signal else Verdict.TIMEOUT,
+            f"the process {answer}{': ' * bool(last_words)}{last_words}",
+            str(answer),
+            str(answer.stage),
+            answer.log,
+        )
+        result = errand.job.result(self._backend.name, outcome, errand.case())
+        return replace(result, signal=answer.signal)
+
+    def close(self) -> None:
+        for slot in (self._main, self._second, self._control):
+            slot.close()
+
+
+def _kind(failure: Result) -> tuple[str, str]:
+    return failure.operator, failure.symptom
