@@ -32,21 +32,24 @@ ENV LANG=C.UTF-8
 
 FROM tools AS packages
 ARG TARGETARCH
+# Or pocl.
+ARG OPENCL_DRIVER=mesa
 COPY --from=base /var/lib/dpkg/status /base-status
 COPY docker/unpack-packages /usr/local/bin/
 # Compute Library opens the unversioned libOpenCL.so, which is in the -dev package.
-# Rusticl is moved off the loader's path: software OpenCL is used only when asked for.
+# The driver is moved off the loader's path: software OpenCL is used only when asked for.
 # Mesa's other driver, Clover, goes: Arm NN crashes on a platform that has no GPU.
 RUN if [ "$TARGETARCH" = arm64 ]; then \
-        accelerated="libarmnn-cpuacc-backend33 libarmnn-gpuacc-backend33 mesa-opencl-icd ocl-icd-opencl-dev"; \
+        accelerated="libarmnn-cpuacc-backend33 libarmnn-gpuacc-backend33 \
+            $OPENCL_DRIVER-opencl-icd ocl-icd-opencl-dev"; \
     fi \
     && unpack-packages "$TARGETARCH" /base-status /target \
         python3 python-is-python3 libarmnn-cpuref-backend33 $accelerated \
     && if [ -n "$accelerated" ]; then \
         mkdir -p /target/opt/software-opencl \
-        && mv /target/etc/OpenCL/vendors/rusticl.icd /target/opt/software-opencl/ \
-        && rm -r /target/etc/OpenCL/vendors/mesa.icd /target/usr/lib/*/libMesaOpenCL.so* \
-            /target/usr/lib/*/gallium-pipe; \
+        && rm -rf /target/etc/OpenCL/vendors/mesa.icd /target/usr/lib/*/libMesaOpenCL.so* \
+            /target/usr/lib/*/gallium-pipe \
+        && mv /target/etc/OpenCL/vendors/*.icd /target/opt/software-opencl/; \
     fi \
     && rm -rf /target/usr/share/man \
     && $COMPILE_PYTHON -s /target -p / /target/usr/lib/python3.13

@@ -178,6 +178,15 @@ def test_says_what_is_emulated(host, machine, options, cpu, gpu):
     assert (host.root / "home/.cache/delegate-check/opencl").is_dir() == gpu
 
 
+def test_pocl_has_an_image_of_its_own_and_is_named(host):
+    call = host("--arch", "arm64", "--pocl", "--", "run")
+    assert "localhost/delegate-check:arm64-pocl" in call.run
+    assert call.environment["DELEGATE_CHECK_EMULATED_GPU"] == "software OpenCL: PoCL"
+    refused = host("--pocl", "--", "run")
+    assert (refused.status, refused.run) == (2, [])
+    assert "needs --arch arm64" in refused.stderr
+
+
 def test_engine_arguments_come_last_so_that_they_win(host):
     call = host("--engine-arg=--device=/dev/mali0", "--engine-arg=--env=HOME=/a b", "--", "run")
     assert call.run[-5:-3] == ["--device=/dev/mali0", "--env=HOME=/a b"]
