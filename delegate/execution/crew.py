@@ -1,18 +1,19 @@
 """Starting workers, and replacing those that die."""
 
-import contextlib
-import functools
+import os
 import pickle
-import signal
+import socket
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import TypeVar
 
 from delegate.errors import InputError
 from delegate.execution.backends import ON_CPU, Backend
-from delegate.execution.session import LibraryError, Session
+from delegate.execution.forking import Forker, run_to_exit
+from delegate.execution.session import Session
+from delegate.execution.template import Loaded, Order, Template
 from delegate.execution.trace import Death
-from delegate.execution.worker import Loaded, LoadError, Worker
+from delegate.execution.worker import LoadError, Worker
 
 Answer = TypeVar("Answer")
 
@@ -21,34 +22,44 @@ _CASES_PER_WORKER = 5000
 
 
 class Crew:
-    """Forks workers from this process, which never gives a delegate a model."""
+    """Make it while this process is small: its template is forked now, and a fork costs by size.
 
-    def __init__(self, runtime: ModuleType, timeout: float, load_timeout: float) -> None:
+    `rehearsal` makes a harmless task, for the template to warm up on.
+    """
+
+    def __init__(
+        self,
+        runtime: ModuleType,
+        timeout: float,
+        load_timeout: float,
+        rehearsal: Callable[[], Callable[[Session], object]],
+    ) -> None:
         self.deaths_at_exit: list[Death] = []
-        self._runtime = runtime
-        self._timeout = timeout
-        self._load_timeout = load_timeout
-        self._forkable: Backend | None = None
-        self._session: Session | None = None
+        self._timeouts = timeout, load_timeout
+        self._rehearsal = rehearsal
+        self._orders: dict[str, Order] = {}
+        self._template, theirs = map(Forker, socket.socketpair())
+        self._pid = os.fork()
+        if not self._pid:
+            self._template.close()
+            run_to_exit(theirs.serve, Template(runtime, load_timeout).prepare)
+        theirs.close()
 
     def start(self, backend: Backend) -> Worker:
-        load = functools.partial(self._load, backend)
-        if backend == self._forkable and not self._session:
-            # Loading would be most of each new worker's cost. A worker has shown that it is safe.
-            signal.setitimer(signal.ITIMER_REAL, self._load_timeout)
-            with contextlib.suppress(LibraryError, ValueError):
-                self._session = load()
-            signal.setitimer(signal.ITIMER_REAL, 0)
-        worker = Worker(load, self._timeout, self._load_timeout)
+        order = self._orders.get(backend.name) or Order(backend)
+        worker = Worker(self._template, order, *self._timeouts)
+        # Loading is most of a new worker's cost, so later ones share it where that is safe.
         # Threads do not survive a fork, and another backend's device may not either.
-        if backend.name in ON_CPU and backend.hide_opencl and not worker.loaded.started_threads:
-            self._forkable = backend
+        is_safe = (
+            backend.name in ON_CPU and backend.hide_opencl and not worker.loaded.started_threads
+        )
+        if is_safe and not order.rehearsal:
+            self._orders[backend.name] = Order(backend, pickle.dumps(self._rehearsal()))
         return worker
 
-    def _load(self, backend: Backend) -> Session:
-        if self._session and self._session.backend == backend:
-            return self._session
-        return Session(self._runtime, backend)
+    def close(self) -> None:
+        self._template.close()
+        os.waitpid(self._pid, 0)
 
     def retire(self, worker: Worker) -> None:
         if death := worker.close():

@@ -8,12 +8,11 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
-from multiprocessing.connection import Connection
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from delegate.errors import InputError
 from delegate.execution import runtimes
+from delegate.execution.forking import Forker, Gone
 from delegate.execution.trace import LOG_LIMIT, describe_exit
 
 _BOOTSTRAP = (
@@ -39,8 +38,8 @@ class Nursery:
         self._closed = False
         self._lock = threading.Lock()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._socket, theirs = socket.socketpair()
-        self._requests = Connection(os.dup(self._socket.fileno()))
+        ours, theirs = socket.socketpair()
+        self._forker = Forker(ours)
         arguments = [str(theirs.fileno()), self.runtime, " ".join(preload), *map(str, sys.path)]
         with theirs:
             self._process = subprocess.Popen(
@@ -60,7 +59,7 @@ class Nursery:
         with self._lock:
             if not self._version:
                 try:
-                    version, problem = self._requests.recv()
+                    version, problem = self._forker.messages.recv()
                 except (EOFError, OSError):
                     version, problem = None, self.last_words(self._process.wait())
                 if not version:
@@ -70,24 +69,23 @@ class Nursery:
 
     def fork(self, channel: int) -> int:
         self.version()
-        return int(self._ask(0, [channel]))
+        with self._asking():
+            return self._forker.fork(None, [channel])
 
     def reap(self, pid: int) -> int:
         """The exit code of a host whose channel is closed."""
-        return int(self._ask(pid))
+        with self._asking():
+            return self._forker.reap(pid) or 0
 
-    def _ask(self, pid: int, files: Sequence[int] = ()) -> Any:
+    @contextlib.contextmanager
+    def _asking(self) -> Iterator[None]:
         with self._lock:
             try:
-                self._requests.send(pid)
-                if files:
-                    socket.send_fds(self._socket, [b"."], files)
-                return self._requests.recv()
-            except (EOFError, OSError):
+                yield
+            except Gone as error:
                 if self._closed:
                     raise Closed from None
-                ending = self.last_words(self._process.wait())
-                raise InputError(f"cannot start workers: {ending}") from None
+                raise InputError(f"{error}: {self.last_words(self._process.wait())}") from None
 
     def last_words(self, code: int) -> str:
         """How the nursery or a host ended, with what they printed."""
@@ -104,5 +102,5 @@ class Nursery:
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
         with self._lock:
-            for resource in (self._requests, self._socket, self._log):
+            for resource in (self._forker, self._log):
                 resource.close()

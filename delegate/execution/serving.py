@@ -3,26 +3,27 @@
 The nursery imports a runtime once and never loads a delegate, so a fresh host costs a fork.
 """
 
-import contextlib
+import functools
 import gc
 import importlib
 import os
 import resource
 import signal
 import socket
-import traceback
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from types import ModuleType
-from typing import NoReturn
 
 from delegate.errors import InputError
 from delegate.execution import runtimes
+from delegate.execution.forking import Forker
+
+# A host keeps a batch of cases alive, which at Python's default it would search over and over.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 def serve(control_fd: int, runtime_name: str, preload: Sequence[str]) -> None:
-    control = socket.socket(fileno=os.dup(control_fd))
-    requests = Connection(control_fd)
+    forker = Forker(socket.socket(fileno=control_fd))
     # Crashes are routine here, and a board has little room for their core files.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     gc.disable()  # Imports leave next to no garbage.
@@ -30,42 +31,28 @@ def serve(control_fd: int, runtime_name: str, preload: Sequence[str]) -> None:
         try:
             runtime, version = runtimes.load(runtime_name)
         except Exception as error:
-            requests.send((None, str(error)))
+            forker.messages.send((None, str(error)))
             return
         for module in preload:
             importlib.import_module(module)
         gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         gc.enable()
-        requests.send((version, ""))
-        while True:
-            if pid := requests.recv():
-                requests.send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-                continue
-            _, [channel], _, _ = socket.recv_fds(control, 1, 1)
-            if not (pid := os.fork()):
-                requests.close()
-                control.close()
-                _host(runtime, Connection(channel))
-            os.close(channel)
-            requests.send(pid)
+        forker.messages.send((version, ""))
+        forker.serve(lambda _: functools.partial(_host, runtime))
     except (EOFError, ConnectionError):
         # The main process is gone, perhaps killed outright. A hung worker must not outlive it.
         os.killpg(0, signal.SIGKILL)
 
 
-def _host(runtime: ModuleType, channel: Connection) -> NoReturn:
-    # While a worker held the channel, the main process would not see this process end.
+def _host(runtime: ModuleType, file: int) -> None:
+    channel = Connection(file)
+    # While a child held the channel, the main process would not see this process end.
     os.register_at_fork(after_in_child=channel.close)
-    try:
-        with contextlib.suppress(EOFError):
-            guest = channel.recv()(runtime)
-            while True:
-                request = channel.recv()
-                try:
-                    channel.send((request(guest), None))
-                except (InputError, OSError) as error:
-                    channel.send((None, error))
-        os._exit(0)
-    except BaseException:
-        traceback.print_exc()
-    os._exit(1)
+    guest = channel.recv()(runtime)
+    while True:
+        request = channel.recv()
+        try:
+            channel.send((request(guest), None))
+        except (InputError, OSError) as error:
+            channel.send((None, error))

@@ -1,4 +1,4 @@
-"""What a worker leaves behind for its parent, so that it outlives a crash."""
+"""What a worker leaves behind for the host, so that it outlives a crash."""
 
 import enum
 import fcntl
@@ -6,7 +6,6 @@ import io
 import mmap
 import os
 import signal
-import tempfile
 from dataclasses import dataclass
 
 LOG_LIMIT = 8192
@@ -44,20 +43,22 @@ def describe_exit(code: int) -> str:
     return _SIGNAL_NAMES.get(-code, f"signal {-code}")
 
 
-def shared_file() -> io.FileIO:
-    """A nameless file that a parent and its child may both add to, and either may empty."""
-    file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+def shared_file(size: int = 0) -> io.FileIO:
+    """A file in memory that two processes may both add to, and either may empty."""
+    file = io.FileIO(os.memfd_create("delegate-check"), "r+")
     fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
+    file.truncate(size)
     return file
 
 
 class Trace:
     """The stage, in shared memory, and the file that is the worker's stdout and stderr."""
 
-    def __init__(self) -> None:
-        self._shared = mmap.mmap(-1, 2)
-        self._log_file = shared_file()
-        self._log = self._log_file.fileno()
+    SIZE = 2
+
+    def __init__(self, stage_file: int, log_file: int) -> None:
+        self._shared = mmap.mmap(stage_file, self.SIZE)
+        self._log = log_file
 
     def capture_output(self) -> None:
         os.dup2(self._log, 1)
@@ -82,4 +83,3 @@ class Trace:
 
     def close(self) -> None:
         self._shared.close()
-        self._log_file.close()

@@ -1,8 +1,6 @@
-"""One worker: a forked process that runs models, and may die of it."""
+"""One worker process, as the host sees it."""
 
 import contextlib
-import ctypes
-import gc
 import io
 import os
 import pickle
@@ -10,17 +8,17 @@ import select
 import signal
 import socket
 import time
-import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple, NoReturn
+from typing import Any
 
 from delegate.errors import InputError
-from delegate.execution.session import LibraryError, Session
+from delegate.execution.forking import Forker
+from delegate.execution.session import LibraryError
+from delegate.execution.template import Loaded, Order
 from delegate.execution.trace import Death, Stage, Trace, describe_exit, shared_file
 
 _POLL_SECONDS = 0.1
-_REAP_SECONDS = 10
 
 
 class LoadError(InputError):
@@ -30,26 +28,21 @@ class LoadError(InputError):
         self.died = died
 
 
-class Loaded(NamedTuple):
-    armnn_library: str
-    started_threads: bool
-
-
 class Worker:
     """Loads a backend and then performs tasks: pickled functions of a `Session`."""
 
-    def __init__(self, load: Callable[[], Session], timeout: float, load_timeout: float) -> None:
+    def __init__(self, template: Forker, order: Order, timeout: float, load_timeout: float) -> None:
         self.alive = True
         self.performed = 0
+        self._template = template
         self._timeout = timeout
-        self._answers = shared_file()
-        self._trace = Trace()
+        self._files = shared_file(), shared_file(Trace.SIZE), shared_file()
+        self._answers, stage, log = self._files
+        self._trace = Trace(stage.fileno(), log.fileno())
         ours, theirs = socket.socketpair()
         self._channel = Connection(ours.detach())
         with theirs:
-            self._pid = os.fork()
-            if not self._pid:
-                self._work(load, Connection(theirs.detach()))
+            self._pid = template.fork(order, [file.fileno() for file in (theirs, *self._files)])
         reply = self._reply(load_timeout)
         if isinstance(reply, Loaded):
             self.loaded = reply
@@ -65,39 +58,6 @@ class Worker:
             f"{cause}\n{log_text}".strip() or "the library refused to create a delegate",
             whole_library=isinstance(reply, LibraryError),
         )
-
-    def _work(self, load: Callable[[], Session], channel: Connection) -> NoReturn:
-        try:
-            gc.freeze()  # A collection would make it copy every page that it shares.
-            self._channel.close()
-            self._trace.capture_output()
-            with contextlib.suppress(EOFError):
-                self._answer_tasks(load, channel)
-            # A real exit runs the delegate's static destructors, where some of them crash.
-            ctypes.CDLL(None).exit(0)
-        except BaseException:
-            traceback.print_exc()
-        os._exit(1)
-
-    def _answer_tasks(self, load: Callable[[], Session], channel: Connection) -> None:
-        try:
-            session = load()
-        except (LibraryError, ValueError) as error:
-            channel.send(error)
-            return
-        session.trace = self._trace
-        self._trace.take_log()
-        channel.send(Loaded(session.armnn_library, session.started_threads))
-        self._trace.enter(Stage.CHECK)
-        spool = io.BufferedWriter(self._answers)
-        while tasks := channel.recv():
-            for task in tasks:
-                # A file, not the socket: the answer survives a crash and wakes nobody up.
-                pickle.dump(pickle.loads(task)(session), spool, pickle.HIGHEST_PROTOCOL)
-                spool.flush()
-            channel.send(None)
-        self._trace.enter(Stage.EXIT)
-        session.close()
 
     def perform(self, tasks: Sequence[bytes]) -> tuple[list[Any], Death | None]:
         """The answers in order. If they are fewer than the tasks, the next one killed it."""
@@ -131,22 +91,12 @@ class Worker:
         try:
             return self._channel.recv()
         except (EOFError, ConnectionError):
-            code = self._reap(timeout)
+            code = self._template.reap(self._pid, timeout)
             return self._kill() if code is None else self._trace.death(describe_exit(code))
-
-    def _reap(self, seconds: float) -> int | None:
-        """The exit code, or None if the process is still there after `seconds`."""
-        deadline, pause = time.monotonic() + seconds, 0.00005
-        while not (ended := os.waitpid(self._pid, os.WNOHANG))[0]:
-            if time.monotonic() > deadline:
-                return None
-            time.sleep(pause)
-            pause = min(pause * 1.5, 0.02)
-        return os.waitstatus_to_exitcode(ended[1])
 
     def _kill(self) -> Death:
         os.kill(self._pid, signal.SIGKILL)
-        self._reap(_REAP_SECONDS)
+        self._template.reap(self._pid)
         return self._trace.death("")
 
     def close(self) -> Death | None:
@@ -155,7 +105,7 @@ class Worker:
             return None
         with contextlib.suppress(ConnectionError):
             self._channel.send([])
-        code = self._reap(self._timeout)
+        code = self._template.reap(self._pid, self._timeout)
         death = self._kill() if code is None else self._trace.death(describe_exit(code))
         self._release()
         return None if code == 0 or death.stage is Stage.LOAD else death
@@ -163,5 +113,5 @@ class Worker:
     def _release(self) -> None:
         """Free our end, once the process is gone."""
         self.alive = False
-        for resource in (self._channel, self._trace, self._answers):
+        for resource in (self._channel, self._trace, *self._files):
             resource.close()

@@ -8,8 +8,8 @@ from typing import Any
 from delegate.execution.backends import BUILTIN, Backend
 from delegate.execution.crew import Answer, Crew, Slot
 from delegate.execution.session import Session
+from delegate.execution.template import Loaded
 from delegate.execution.trace import Death, Stage
-from delegate.execution.worker import Loaded
 from delegate.judging import native_log
 from delegate.judging.job import Errand, Job
 from delegate.judging.trial import Outcome
@@ -120,6 +120,7 @@ class Examiner:
     def close(self) -> None:
         for slot in (self._main, self._second, self._control):
             slot.close()
+        self.crew.close()
 
 
 def _kind(failure: Result) -> tuple[str, str]:

@@ -10,11 +10,12 @@ from delegate.execution.crew import Answer, Crew
 from delegate.execution.host import Host
 from delegate.execution.nursery import Nursery
 from delegate.execution.session import Session
+from delegate.execution.template import Loaded
 from delegate.execution.trace import Death
-from delegate.execution.worker import Loaded
 from delegate.judging import native_log
 from delegate.judging.examiner import Examiner
 from delegate.judging.job import Job
+from delegate.judging.trial import rehearsal
 from delegate.result import Result
 
 # A GPU driver may take longer to start than any case takes to run.
@@ -72,7 +73,7 @@ class Lane:
 def _examiner(
     backend: Backend, timeout: float, load_timeout: float, runtime: ModuleType
 ) -> Examiner:
-    return Examiner(Crew(runtime, timeout, load_timeout), backend)
+    return Examiner(Crew(runtime, timeout, load_timeout, rehearsal), backend)
 
 
 def _apply(

@@ -17,7 +17,8 @@ from delegate.execution.backends import ON_CPU, Backend, Choice
 from delegate.execution.crew import cannot_load
 from delegate.execution.environment import this_machine
 from delegate.execution.nursery import Nursery
-from delegate.execution.worker import Loaded, LoadError
+from delegate.execution.template import Loaded
+from delegate.execution.worker import LoadError
 from delegate.judging import native_log
 from delegate.judging.job import Job
 from delegate.judging.lane import Lane

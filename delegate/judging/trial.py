@@ -1,7 +1,11 @@
 """Running one case in a worker, and judging what came back."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from delegate.case import Array, Case, Tensor
 from delegate.execution.backends import BUILTIN
@@ -9,7 +13,7 @@ from delegate.execution.session import Execution, Invocation, Session
 from delegate.execution.trace import Stage
 from delegate.judging import native_log
 from delegate.judging.compare import Mismatch, fill_for
-from delegate.judging.plan import first_mismatch
+from delegate.judging.plan import first_mismatch, plan
 from delegate.operators import READ_ONLY_SHAPES
 from delegate.result import Difference, Verdict
 
@@ -57,6 +61,13 @@ def run_model(
     elif against_plain and execution.failed_at is None:
         plain = session.run(model, calls, plain=True)
     return execution, plain
+
+
+def rehearsal() -> Callable[[Session], Executions]:
+    """A task that TFLite's own kernels cannot fail."""
+    ones = Tensor(np.ones(4, np.float32))
+    case = Case("ADD", [ones, ones], [Tensor(ones.data * 2)])
+    return functools.partial(run_model, plan(case).model, invocations(case), False)
 
 
 def outcome_of(case: Case, backend: str, executions: Executions) -> Outcome:

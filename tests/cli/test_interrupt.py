@@ -12,9 +12,10 @@ import pytest
 from tests.support import ROOT, addition, write_cases
 
 
-def children(pid):
+def descendants(pid):
     tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for task in tasks for child in task.read_text().split()]
+    children = [int(child) for task in tasks for child in task.read_text().split()]
+    return [each for child in children for each in (child, *descendants(child))]
 
 
 def is_running(pid):
@@ -37,9 +38,7 @@ def test_stopping_a_hung_run_leaves_a_partial_report_and_no_process(faulty, tmp_
     shown = b""
     while b"1/3 external" not in shown:  # The progress line says that the second case has begun.
         shown += os.read(screen, 4096)
-    [nursery] = children(process.pid)
-    [host] = children(nursery)
-    started = [nursery, host, *children(host)]
+    started = descendants(process.pid)
     while process.poll() is None and not report.exists():  # `timeout` sends more than one.
         process.send_signal(stop)
         time.sleep(0.001)
@@ -48,7 +47,7 @@ def test_stopping_a_hung_run_leaves_a_partial_report_and_no_process(faulty, tmp_
     deadline = time.monotonic() + 30
     while any(map(is_running, started)) and time.monotonic() < deadline:
         time.sleep(0.01)
-    assert len(started) == 3
+    assert len(started) == 4  # The nursery, a host, its template and the worker.
     assert not any(map(is_running, started))
     assert not baseline.exists()
     if stop != signal.SIGKILL:
