@@ -58,7 +58,9 @@ class Examiner:
         for number, (errand, first) in enumerate(zip(errands, results, strict=True)):
             if first.verdict not in FAILURES:
                 continue
-            if errand.job.generated and self._reproduced[_kind(first)] >= _ALONE_PER_SYMPTOM:
+            is_familiar = self._reproduced[_kind(first)] >= _ALONE_PER_SYMPTOM
+            # A death costs a worker wherever it runs, so it may as well run alone.
+            if errand.job.generated and is_familiar and not isinstance(answers[number], Death):
                 familiar.append(number)
             else:
                 results[number] = self._confirm_alone(errand, first)
