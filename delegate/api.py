@@ -62,7 +62,7 @@ def run(
     ids = Ids()
     jobs = [_job(case, ids) for case in cases]
     with (
-        contextlib.closing(Nursery(runtime, ["delegate.judging.lane"])) as nursery,
+        contextlib.closing(Nursery(runtime, ["delegate.judging.examiner"])) as nursery,
         Runner(nursery, choice, workers=workers, timeout=timeout) as runner,
     ):
         runner.load(backend.name for backend in choice.backends)

@@ -107,7 +107,7 @@ def _examine_backends(
     diagnosis: Diagnosis, choice: Choice, usable: list[Backend], timeout: float
 ) -> None:
     facts = diagnosis.environment
-    with contextlib.closing(Nursery(facts.runtime, ["delegate.judging.lane"])) as nursery:
+    with contextlib.closing(Nursery(facts.runtime, ["delegate.judging.examiner"])) as nursery:
         try:
             nursery.version()  # It imports all that is imported below.
         except InputError as error:

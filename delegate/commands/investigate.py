@@ -6,12 +6,12 @@ from pathlib import Path
 
 from delegate.execution.backends import BUILTIN
 from delegate.judging.job import Job
-from delegate.judging.runner import Runner
+from delegate.judging.runner import LaneOf, Runner
 from delegate.judging.shrink import shrink
 from delegate.reports import case_folder, reproducer
 from delegate.reports.progress import Progress
 from delegate.reports.record import Record
-from delegate.result import Result
+from delegate.result import Finding, Result
 from delegate.sources import case_writer
 
 # For each finding. A reproducer is worth waiting for; a line in the terminal is not.
@@ -24,24 +24,21 @@ def investigate(
 ) -> None:
     findings = [f for f in record.findings if save_in or record.fails(f.smallest)]
     seconds = _SECONDS_WHEN_SAVING if save_in else _SECONDS_WHEN_SHOWING
+
+    def follow_up(finding: Finding, lane_of: LaneOf) -> None:
+        failure = finding.smallest
+        control = None if failure.backend == BUILTIN else lane_of(BUILTIN)
+        case, result = shrink(job_of(failure), failure, lane_of(failure.backend), control, seconds)
+        if result is not failure:
+            finding.shrunk = result
+        if save_in:
+            folder = save_in / case_folder.folder_name(f"{failure.backend}/{failure.id}")
+            text = case_writer.render(replace(case, suite=failure.suite, name=failure.name))
+            backend = runner.backend(failure.backend)
+            reproducer.write(folder, case, text, result, backend, record.environment)
+            finding.saved_in = str(folder)
+
     with Progress(lambda: len(findings)) as progress:
         progress.label = "findings shrunk"
-        names = {BUILTIN, *(finding.smallest.backend for finding in findings)}
-        lanes = {name: runner.lane(name) for name in names}
-        for finding in findings:
-            failure = finding.smallest
-            control = None if failure.backend == BUILTIN else lanes[BUILTIN]
-            case, result = shrink(
-                job_of(failure), failure, lanes[failure.backend], control, seconds
-            )
-            if result is not failure:
-                finding.shrunk = result
-            if save_in:
-                folder = save_in / case_folder.folder_name(f"{failure.backend}/{failure.id}")
-                text = case_writer.render(replace(case, suite=failure.suite, name=failure.name))
-                backend = runner.backend(failure.backend)
-                reproducer.write(folder, case, text, result, backend, record.environment)
-                finding.saved_in = str(folder)
+        for _ in runner.spread(follow_up, findings):
             progress.done += 1
-        for lane in lanes.values():
-            lane.close()

@@ -51,6 +51,6 @@ def started(options: Options, *preload: str) -> Iterator[Nursery | None]:
         yield None
         return
     with contextlib.closing(
-        Nursery(options.runtime, ["delegate.judging.lane", *preload])
+        Nursery(options.runtime, ["delegate.judging.examiner", *preload])
     ) as nursery:
         yield nursery

@@ -2,14 +2,13 @@
 
 import os
 import pickle
-import socket
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import TypeVar
 
 from delegate.errors import InputError
 from delegate.execution.backends import ON_CPU, Backend
-from delegate.execution.forking import Forker, run_to_exit
+from delegate.execution.forking import Forker, run_to_exit, socket_pair
 from delegate.execution.session import Session
 from delegate.execution.template import Loaded, Order, Template
 from delegate.execution.trace import Death
@@ -37,8 +36,8 @@ class Crew:
         self.deaths_at_exit: list[Death] = []
         self._timeouts = timeout, load_timeout
         self._rehearsal = rehearsal
-        self._orders: dict[str, Order] = {}
-        self._template, theirs = map(Forker, socket.socketpair())
+        self._shared: Order | None = None
+        self._template, theirs = map(Forker, socket_pair())
         self._pid = os.fork()
         if not self._pid:
             self._template.close()
@@ -46,15 +45,13 @@ class Crew:
         theirs.close()
 
     def start(self, backend: Backend) -> Worker:
-        order = self._orders.get(backend.name) or Order(backend)
-        worker = Worker(self._template, order, *self._timeouts)
+        if self._shared and self._shared.backend == backend:
+            return Worker(self._template, self._shared, *self._timeouts)
+        worker = Worker(self._template, Order(backend), *self._timeouts)
         # Loading is most of a new worker's cost, so later ones share it where that is safe.
         # Threads do not survive a fork, and another backend's device may not either.
-        is_safe = (
-            backend.name in ON_CPU and backend.hide_opencl and not worker.loaded.started_threads
-        )
-        if is_safe and not order.rehearsal:
-            self._orders[backend.name] = Order(backend, pickle.dumps(self._rehearsal()))
+        if backend.name in ON_CPU and backend.hide_opencl and not worker.loaded.started_threads:
+            self._shared = Order(backend, pickle.dumps(self._rehearsal()))
         return worker
 
     def close(self) -> None:
@@ -80,8 +77,6 @@ class Slot:
         return self._worker.loaded
 
     def perform(self, tasks: Sequence[Callable[[Session], Answer]]) -> list[Answer | Death]:
-        # One by one, so that a worker which dies has not unpickled the rest for nothing.
-        pickled = [pickle.dumps(task, pickle.HIGHEST_PROTOCOL) for task in tasks]
         answers: list[Answer | Death] = []
         while len(answers) < len(tasks):
             if self._worker is None or not self._worker.alive:
@@ -89,7 +84,7 @@ class Slot:
                     self._worker = self._crew.start(self._backend)
                 except LoadError as error:
                     raise cannot_load(self._backend, error) from None
-            done, death = self._worker.perform(pickled[len(answers) :])
+            done, death = self._worker.perform(tasks[len(answers) :])
             answers += done
             if death and len(answers) < len(tasks):
                 answers.append(death)

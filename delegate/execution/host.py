@@ -2,11 +2,11 @@
 
 import socket
 from collections.abc import Callable
-from multiprocessing.connection import Connection
 from types import ModuleType
 from typing import Generic, TypeVar, cast
 
 from delegate.errors import InputError
+from delegate.execution.channel import Channel
 from delegate.execution.nursery import Nursery
 
 Guest = TypeVar("Guest")
@@ -19,18 +19,18 @@ class Host(Generic[Guest]):
     def __init__(self, nursery: Nursery, make_guest: Callable[[ModuleType], Guest]) -> None:
         self._nursery = nursery
         ours, theirs = socket.socketpair()
-        self._channel = Connection(ours.detach())
+        self._channel = Channel(ours)
         with theirs:
-            self._pid = nursery.fork(theirs.fileno())
+            self._number = nursery.fork(theirs.fileno())
         self._channel.send(make_guest)
 
     def ask(self, request: Callable[[Guest], Reply]) -> Reply:
         """An InputError or OSError that the request raises there is raised here."""
         try:
             self._channel.send(request)
-            reply, error = self._channel.recv()
+            reply, error = self._channel.receive()
         except (EOFError, ConnectionError):
-            ending = self._nursery.last_words(self._nursery.reap(self._pid))
+            ending = self._nursery.last_words(self._nursery.reap(self._number))
             raise InputError(f"cannot run cases: {ending}") from None
         if error:
             raise error
@@ -38,4 +38,4 @@ class Host(Generic[Guest]):
 
     def close(self) -> None:
         self._channel.close()
-        self._nursery.reap(self._pid)
+        self._nursery.reap(self._number)

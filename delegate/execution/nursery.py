@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -12,13 +11,14 @@ from collections.abc import Iterator, Sequence
 
 from delegate.errors import InputError
 from delegate.execution import runtimes
-from delegate.execution.forking import Forker, Gone
+from delegate.execution.forking import Forker, Gone, socket_pair
 from delegate.execution.trace import LOG_LIMIT, describe_exit
 
 _BOOTSTRAP = (
     "import sys; fd, runtime, preload, *sys.path = sys.argv[1:];"
     "from delegate.execution.serving import serve; serve(int(fd), runtime, preload.split())"
 )
+_EXIT_SECONDS = 10
 
 
 class Closed(Exception):
@@ -38,7 +38,7 @@ class Nursery:
         self._closed = False
         self._lock = threading.Lock()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        ours, theirs = socket.socketpair()
+        ours, theirs = socket_pair()
         self._forker = Forker(ours)
         arguments = [str(theirs.fileno()), self.runtime, " ".join(preload), *map(str, sys.path)]
         with theirs:
@@ -59,8 +59,8 @@ class Nursery:
         with self._lock:
             if not self._version:
                 try:
-                    version, problem = self._forker.messages.recv()
-                except (EOFError, OSError):
+                    version, problem = self._forker.receive()[0]
+                except Gone:
                     version, problem = None, self.last_words(self._process.wait())
                 if not version:
                     raise InputError(f"the runtime {self.runtime} does not load: {problem}")
@@ -72,10 +72,11 @@ class Nursery:
         with self._asking():
             return self._forker.fork(None, [channel])
 
-    def reap(self, pid: int) -> int:
+    def reap(self, host: int) -> int:
         """The exit code of a host whose channel is closed."""
         with self._asking():
-            return self._forker.reap(pid) or 0
+            code = self._forker.reap(host, _EXIT_SECONDS)
+        return -signal.SIGKILL if code is None else code
 
     @contextlib.contextmanager
     def _asking(self) -> Iterator[None]:

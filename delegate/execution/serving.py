@@ -11,12 +11,12 @@ import resource
 import signal
 import socket
 from collections.abc import Sequence
-from multiprocessing.connection import Connection
 from types import ModuleType
 
 from delegate.errors import InputError
 from delegate.execution import runtimes
-from delegate.execution.forking import Forker
+from delegate.execution.channel import Channel
+from delegate.execution.forking import Forker, Gone
 
 # A host keeps a batch of cases alive, which at Python's default it would search over and over.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
@@ -31,27 +31,27 @@ def serve(control_fd: int, runtime_name: str, preload: Sequence[str]) -> None:
         try:
             runtime, version = runtimes.load(runtime_name)
         except Exception as error:
-            forker.messages.send((None, str(error)))
+            forker.send((None, str(error)))
             return
         for module in preload:
             importlib.import_module(module)
         gc.freeze()
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         gc.enable()
-        forker.messages.send((version, ""))
+        forker.send((version, ""))
         forker.serve(lambda _: functools.partial(_host, runtime))
-    except (EOFError, ConnectionError):
+    except Gone:
         # The main process is gone, perhaps killed outright. A hung worker must not outlive it.
         os.killpg(0, signal.SIGKILL)
 
 
 def _host(runtime: ModuleType, file: int) -> None:
-    channel = Connection(file)
+    channel = Channel(socket.socket(fileno=file))
     # While a child held the channel, the main process would not see this process end.
     os.register_at_fork(after_in_child=channel.close)
-    guest = channel.recv()(runtime)
+    guest = channel.receive()(runtime)
     while True:
-        request = channel.recv()
+        request = channel.receive()
         try:
             channel.send((request(guest), None))
         except (InputError, OSError) as error:

@@ -9,12 +9,13 @@ import functools
 import gc
 import pickle
 import signal
+import socket
 from collections.abc import Callable
-from multiprocessing.connection import Connection
 from types import ModuleType
 from typing import NamedTuple
 
 from delegate.execution.backends import BUILTIN, Backend
+from delegate.execution.channel import Channel
 from delegate.execution.session import LibraryError, Session
 from delegate.execution.trace import Stage, Trace, shared_file
 
@@ -61,13 +62,11 @@ class Template:
         trace = Trace(stage, log)
         trace.capture_output()
         with contextlib.suppress(EOFError):
-            self._answer_tasks(backend, Connection(channel), answers, trace)
+            self._answer_tasks(backend, Channel(socket.socket(fileno=channel)), answers, trace)
         # A real exit runs the delegate's static destructors, where some of them crash.
         _C_EXIT(0)
 
-    def _answer_tasks(
-        self, backend: Backend, channel: Connection, answers: int, trace: Trace
-    ) -> None:
+    def _answer_tasks(self, backend: Backend, channel: Channel, answers: int, trace: Trace) -> None:
         session = self._shared
         if session is None or session.backend != backend:
             try:
@@ -80,10 +79,11 @@ class Template:
         channel.send(Loaded(session.armnn_library, session.started_threads))
         trace.enter(Stage.CHECK)
         with open(answers, "ab") as spool:
-            while tasks := channel.recv():
+            while tasks := channel.receive():
+                # A file, not the socket: each answer survives a crash and wakes nobody up.
+                pickler = pickle.Pickler(spool, pickle.HIGHEST_PROTOCOL)
                 for task in tasks:
-                    # A file, not the socket: the answer survives a crash and wakes nobody up.
-                    pickle.dump(pickle.loads(task)(session), spool, pickle.HIGHEST_PROTOCOL)
+                    pickler.dump(task(session))
                     spool.flush()
                 channel.send(None)
         trace.enter(Stage.EXIT)

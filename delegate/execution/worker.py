@@ -5,16 +5,15 @@ import io
 import os
 import pickle
 import select
-import signal
 import socket
 import time
-from collections.abc import Sequence
-from multiprocessing.connection import Connection
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from delegate.errors import InputError
+from delegate.execution.channel import Channel
 from delegate.execution.forking import Forker
-from delegate.execution.session import LibraryError
+from delegate.execution.session import LibraryError, Session
 from delegate.execution.template import Loaded, Order
 from delegate.execution.trace import Death, Stage, Trace, describe_exit, shared_file
 
@@ -29,7 +28,7 @@ class LoadError(InputError):
 
 
 class Worker:
-    """Loads a backend and then performs tasks: pickled functions of a `Session`."""
+    """Loads a backend and then performs tasks: picklable functions of a `Session`."""
 
     def __init__(self, template: Forker, order: Order, timeout: float, load_timeout: float) -> None:
         self.alive = True
@@ -40,9 +39,10 @@ class Worker:
         self._answers, stage, log = self._files
         self._trace = Trace(stage.fileno(), log.fileno())
         ours, theirs = socket.socketpair()
-        self._channel = Connection(ours.detach())
+        self._channel = Channel(ours)
         with theirs:
-            self._pid = template.fork(order, [file.fileno() for file in (theirs, *self._files)])
+            files = [file.fileno() for file in (theirs, *self._files)]
+            self._number = template.fork(order, files)
         reply = self._reply(load_timeout)
         if isinstance(reply, Loaded):
             self.loaded = reply
@@ -59,18 +59,18 @@ class Worker:
             whole_library=isinstance(reply, LibraryError),
         )
 
-    def perform(self, tasks: Sequence[bytes]) -> tuple[list[Any], Death | None]:
+    def perform(self, tasks: Sequence[Callable[[Session], Any]]) -> tuple[list[Any], Death | None]:
         """The answers in order. If they are fewer than the tasks, the next one killed it."""
         with contextlib.suppress(ConnectionError):
             self._channel.send(tasks)
         death = self._reply(self._timeout)
         self._answers.seek(0)
-        spool = io.BytesIO(self._answers.read())
+        spool = pickle.Unpickler(io.BytesIO(self._answers.read()))
         self._answers.truncate(0)
         answers: list[Any] = []
         try:
             while len(answers) < len(tasks):
-                answers.append(pickle.load(spool))
+                answers.append(spool.load())
         except (EOFError, pickle.UnpicklingError):
             if not death:
                 raise
@@ -87,17 +87,15 @@ class Worker:
             if spooled != progress:
                 progress, deadline = spooled, time.monotonic() + timeout
             elif time.monotonic() > deadline:
-                return self._kill()
+                return self._end(0)
         try:
-            return self._channel.recv()
+            return self._channel.receive()
         except (EOFError, ConnectionError):
-            code = self._template.reap(self._pid, timeout)
-            return self._kill() if code is None else self._trace.death(describe_exit(code))
+            return self._end(timeout)
 
-    def _kill(self) -> Death:
-        os.kill(self._pid, signal.SIGKILL)
-        self._template.reap(self._pid)
-        return self._trace.death("")
+    def _end(self, seconds: float) -> Death:
+        code = self._template.reap(self._number, seconds)
+        return self._trace.death("" if code is None else describe_exit(code))
 
     def close(self) -> Death | None:
         """Let the worker exit as a program would. Returns how it died, if that went wrong."""
@@ -105,10 +103,9 @@ class Worker:
             return None
         with contextlib.suppress(ConnectionError):
             self._channel.send([])
-        code = self._template.reap(self._pid, self._timeout)
-        death = self._kill() if code is None else self._trace.death(describe_exit(code))
+        death = self._end(self._timeout)
         self._release()
-        return None if code == 0 or death.stage is Stage.LOAD else death
+        return None if death.signal == describe_exit(0) or death.stage is Stage.LOAD else death
 
     def _release(self) -> None:
         """Free our end, once the process is gone."""

@@ -1,8 +1,9 @@
 """Running jobs on one backend's workers, and making sure of the failures."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from types import ModuleType
 from typing import Any
 
 from delegate.execution.backends import BUILTIN, Backend
@@ -12,7 +13,7 @@ from delegate.execution.template import Loaded
 from delegate.execution.trace import Death, Stage
 from delegate.judging import native_log
 from delegate.judging.job import Errand, Job
-from delegate.judging.trial import Outcome
+from delegate.judging.trial import Outcome, rehearsal
 from delegate.result import FAILURES, Result, Verdict
 
 # A sweep fails in thousands. After this many of a kind have failed again alone, the rest are
@@ -23,13 +24,26 @@ _ELEMENTS_PER_ROUND = 100_000
 
 
 class Examiner:
-    def __init__(self, crew: Crew, backend: Backend) -> None:
-        self.crew = crew
+    """It lives in a host, and a `Lane` stands for it in the main process."""
+
+    def __init__(
+        self, backend: Backend, timeout: float, load_timeout: float, runtime: ModuleType
+    ) -> None:
+        self._crew = crew = Crew(runtime, timeout, load_timeout, rehearsal)
         self._backend = backend
         self._main = Slot(crew, backend)
         self._second = Slot(crew, backend)
         self._control = Slot(crew, Backend(BUILTIN))
         self._reproduced: Counter[tuple[str, str]] = Counter()
+        self._deadly: dict[str, list[frozenset[tuple[str, object]]]] = defaultdict(list)
+
+    def apply(
+        self, method: Callable[..., Answer], arguments: Sequence[Any]
+    ) -> tuple[Answer, list[Death]]:
+        """A method's answer, and how the workers that it retired died, if any did."""
+        answer = method(self, *arguments)
+        deaths, self._crew.deaths_at_exit = self._crew.deaths_at_exit, []
+        return answer, deaths
 
     def probe(self, variant: Backend) -> Loaded:
         return self._main.probe(variant)
@@ -52,7 +66,7 @@ class Examiner:
         return results + self._round(errands)
 
     def _round(self, errands: Sequence[Errand]) -> list[Result]:
-        answers = self._main.perform([errand.task for errand in errands])
+        answers = self._first_answers(errands)
         results = list(map(self._result, errands, answers))
         familiar = []
         for number, (errand, first) in enumerate(zip(errands, results, strict=True)):
@@ -73,8 +87,22 @@ class Examiner:
                 results[number] = self._confirm_alone(errand, first)
         return results
 
+    def _first_answers(self, errands: Sequence[Errand]) -> list[Any]:
+        """Those that resemble an earlier death go last, so that the rest get a warm worker."""
+        order = sorted(range(len(errands)), key=lambda n: self._looks_deadly(errands[n].job))
+        answers: list[Any] = [None] * len(errands)
+        performed = self._main.perform([errands[number].task for number in order])
+        for number, answer in zip(order, performed, strict=True):
+            answers[number], job = answer, errands[number].job
+            if isinstance(answer, Death) and job.traits and not self._looks_deadly(job):
+                self._deadly[job.operator].append(frozenset(job.traits))
+        return answers
+
+    def _looks_deadly(self, job: Job) -> bool:
+        return any(traits.issubset(job.traits) for traits in self._deadly[job.operator])
+
     def _confirm_alone(self, errand: Errand, first: Result) -> Result:
-        fresh = Slot(self.crew, self._backend)
+        fresh = Slot(self._crew, self._backend)
         [answer] = fresh.perform([errand.task])
         fresh.close()
         alone = self._result(errand, answer)
@@ -122,7 +150,7 @@ class Examiner:
     def close(self) -> None:
         for slot in (self._main, self._second, self._control):
             slot.close()
-        self.crew.close()
+        self._crew.close()
 
 
 def _kind(failure: Result) -> tuple[str, str]:

@@ -2,11 +2,10 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from types import ModuleType
 from typing import Any
 
 from delegate.execution.backends import Backend
-from delegate.execution.crew import Answer, Crew
+from delegate.execution.crew import Answer
 from delegate.execution.host import Host
 from delegate.execution.nursery import Nursery
 from delegate.execution.session import Session
@@ -15,7 +14,6 @@ from delegate.execution.trace import Death
 from delegate.judging import native_log
 from delegate.judging.examiner import Examiner
 from delegate.judging.job import Job
-from delegate.judging.trial import rehearsal
 from delegate.result import Result
 
 # A GPU driver may take longer to start than any case takes to run.
@@ -58,9 +56,11 @@ class Lane:
 
     def _ask(self, method: Callable[..., Answer], *arguments: Any) -> Answer:
         if self._host is None:
-            make = functools.partial(_examiner, self.backend, *self._timeouts)
+            make = functools.partial(Examiner, self.backend, *self._timeouts)
             self._host = Host(self._nursery, make)
-        answer, deaths = self._host.ask(functools.partial(_apply, method, arguments))
+        answer, deaths = self._host.ask(
+            functools.partial(Examiner.apply, method=method, arguments=arguments)
+        )
         for death in deaths:
             last_words = native_log.essence("\n".join(death.log.splitlines()[:2]))
             self._warn(
@@ -68,17 +68,3 @@ class Lane:
                 f"{': ' * bool(last_words)}{last_words}"
             )
         return answer
-
-
-def _examiner(
-    backend: Backend, timeout: float, load_timeout: float, runtime: ModuleType
-) -> Examiner:
-    return Examiner(Crew(runtime, timeout, load_timeout, rehearsal), backend)
-
-
-def _apply(
-    method: Callable[..., Answer], arguments: Sequence[Any], examiner: Examiner
-) -> tuple[Answer, list[Death]]:
-    answer = method(examiner, *arguments)
-    deaths, examiner.crew.deaths_at_exit = examiner.crew.deaths_at_exit, []
-    return answer, deaths

@@ -3,18 +3,19 @@
 import collections
 import contextlib
 import itertools
-import queue
 import shlex
+import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from delegate.execution import backends
 from delegate.execution.backends import ON_CPU, Backend, Choice
-from delegate.execution.crew import cannot_load
+from delegate.execution.crew import Answer, cannot_load
 from delegate.execution.environment import this_machine
 from delegate.execution.nursery import Nursery
 from delegate.execution.template import Loaded
@@ -25,9 +26,13 @@ from delegate.judging.lane import Lane
 from delegate.judging.trial import Outcome
 from delegate.result import Result, Verdict
 
+Item = TypeVar("Item")
+# Gives a slot's own lane for a backend.
+LaneOf: TypeAlias = Callable[[str], Lane]
+
 # Long enough to hide the cost of handing a batch over, short enough for a lively progress bar.
-_BATCH_SECONDS = 0.1
-_LARGEST_BATCH = 256
+_BATCH_SECONDS = 0.4
+_LARGEST_BATCH = 512
 _HOW_TO_GET = {
     "library": "give --delegate LIB or set ARMNN_DELEGATE, or use docker/cross-test",
     "CpuRef": "it needs an Arm NN built with its reference backend",
@@ -130,40 +135,46 @@ class Runner:
         """Workers for a backend. Close the lane when it has served."""
         return self._spare.pop(name, None) or self._new_lane(self.backend(name))
 
+    def spread(
+        self, work: Callable[[Item, LaneOf], Answer], items: Iterable[Item]
+    ) -> Iterator[Answer]:
+        """Do the work for each item, in all the -j slots at once. Answers come in order."""
+        lanes: dict[tuple[int, str], Lane] = {}
+
+        def lane_of(name: str) -> Lane:
+            key = threading.get_ident(), name
+            if key not in lanes:
+                lanes[key] = self.lane(name)
+            return lanes[key]
+
+        pending: collections.deque[Future[Answer]] = collections.deque()
+        for item in items:
+            pending.append(self._threads.submit(work, item, lane_of))
+            if len(pending) == 4 * self._workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+        for lane in lanes.values():
+            lane.close()
+
     def results(self, name: str, jobs: Iterable[Job]) -> Iterator[Result]:
         """A result for each job, in the jobs' order whatever the number of workers."""
         if name in self.environment.absent:
             yield from (self.skipped(name, job) for job in jobs)
             return
-        lanes = [self.lane(name) for _ in range(self._workers)]
-        idle: queue.LifoQueue[Lane] = queue.LifoQueue()
-        for lane in reversed(lanes):  # The first may have the probe's worker.
-            idle.put(lane)
 
-        def judge(batch: Sequence[Job]) -> tuple[list[Result], float]:
-            lane, started = idle.get(), time.monotonic()
-            try:
-                results = map(self.with_command, batch, lane.judge(batch))
-                return list(results), (time.monotonic() - started) / len(batch)
-            finally:
-                idle.put(lane)
+        def judge(batch: Sequence[Job], lane_of: LaneOf) -> tuple[Iterator[Result], float]:
+            started = time.monotonic()
+            # The commands are added lazily, so that the lane does not wait for them.
+            results = map(self.with_command, batch, lane_of(name).judge(batch))
+            return results, (time.monotonic() - started) / len(batch)
 
         waiting, size = iter(jobs), 1
-        pending: collections.deque[Future[tuple[list[Result], float]]] = collections.deque()
-        while True:
-            while len(pending) < 4 * self._workers and (
-                batch := list(itertools.islice(waiting, size))
-            ):
-                pending.append(self._threads.submit(judge, batch))
-            if not pending:
-                break
-            results, seconds_each = pending.popleft().result()
-            size = max(
-                1, min(int(_BATCH_SECONDS / (seconds_each + 1e-9)), size * 2, _LARGEST_BATCH)
-            )
+        batches = iter(lambda: list(itertools.islice(waiting, size)), [])
+        for results, seconds_each in self.spread(judge, batches):
+            fitting = int(_BATCH_SECONDS / (seconds_each + 1e-9))
+            size = max(1, min(fitting, size * 2, _LARGEST_BATCH))
             yield from results
-        for lane in lanes:
-            lane.close()
 
     def skipped(self, name: str, job: Job) -> Result:
         detail = f"{name} is absent: {self.environment.absent[name]}"

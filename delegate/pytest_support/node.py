@@ -69,7 +69,7 @@ class Node:
             return
         with self._telling_the_controller():
             choice = self.order.choice()
-            nursery = Nursery(self.order.runtime, ["delegate.judging.lane"])
+            nursery = Nursery(self.order.runtime, ["delegate.judging.examiner"])
             self._resources.callback(nursery.close)
             self._runner = self._resources.enter_context(
                 Runner(nursery, choice, workers=1, timeout=self.order.timeout)
