@@ -57,7 +57,8 @@ def faulty_library(tmp_path_factory):
         pytest.skip("needs a C compiler")
     library = tmp_path_factory.mktemp("faulty") / "libfaulty.so"
     source = ROOT / "tests/faulty_delegate/faulty_delegate.c"
-    subprocess.run(["cc", "-shared", "-fPIC", "-O1", "-Wall", source, "-o", library], check=True)
+    flags = ["-shared", "-fPIC", "-pthread", "-O1", "-Wall"]
+    subprocess.run(["cc", *flags, source, "-o", library], check=True)
     return library
 
 

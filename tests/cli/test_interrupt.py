@@ -25,8 +25,16 @@ def is_running(pid):
         return False
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=str)
-def test_stopping_a_hung_run_leaves_a_partial_report_and_no_process(faulty, tmp_path, stop):
+def all_end(pids):
+    deadline = time.monotonic() + 30
+    while any(map(is_running, pids)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return not any(map(is_running, pids))
+
+
+@pytest.fixture
+def hung(faulty, tmp_path):
+    """A run that hangs in its second case: its process, terminal, report and baseline."""
     cases = write_cases(tmp_path / "cases.json", addition(2), addition(3), addition(4))
     report, baseline = tmp_path / "report.json", tmp_path / "known.txt"
     arguments = [cases, *faulty("hang", elements=3), "--json", report, "--write-baseline", baseline]
@@ -38,19 +46,42 @@ def test_stopping_a_hung_run_leaves_a_partial_report_and_no_process(faulty, tmp_
     shown = b""
     while b"1/3 external" not in shown:  # The progress line says that the second case has begun.
         shown += os.read(screen, 4096)
+    yield process, screen, report, baseline
+    process.kill()
+    process.wait()
+    os.close(screen)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=str)
+def test_stopping_a_hung_run_leaves_a_partial_report_and_no_process(hung, stop):
+    process, _, report, baseline = hung
     started = descendants(process.pid)
     while process.poll() is None and not report.exists():  # `timeout` sends more than one.
         process.send_signal(stop)
         time.sleep(0.001)
     status = process.wait(60)
-    os.close(screen)
-    deadline = time.monotonic() + 30
-    while any(map(is_running, started)) and time.monotonic() < deadline:
-        time.sleep(0.01)
     assert len(started) == 4  # The nursery, a host, its template and the worker.
-    assert not any(map(is_running, started))
+    assert all_end(started)
     assert not baseline.exists()
     if stop != signal.SIGKILL:
         document = json.loads(report.read_text())
         assert (status, document["environment"]["interrupted"]) == (130, True)
         assert [result["verdict"] for result in document["results"]] == ["pass"]
+
+
+@pytest.mark.parametrize(
+    ("victims", "words"),
+    [([1], b"the process ended with SIGKILL"), ([2, 3], b"cannot start workers")],
+    ids=["host", "template"],
+)
+def test_losing_one_of_our_own_processes_keeps_the_results_so_far(hung, victims, words):
+    process, screen, report, _ = hung
+    started = descendants(process.pid)
+    for victim in victims:
+        os.kill(started[victim], signal.SIGKILL)
+    assert process.wait(60) == 2
+    shown = os.read(screen, 65536)
+    assert words in shown
+    assert b"Traceback" not in shown
+    assert [result["verdict"] for result in json.loads(report.read_text())["results"]] == ["pass"]
+    assert all_end(started)

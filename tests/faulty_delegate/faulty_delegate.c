@@ -1,5 +1,5 @@
 /* A TFLite external delegate that claims every builtin node but control flow, runs TFLite's own
- * kernels, and goes wrong on request. Build: cc -shared -fPIC -O1 -Wall -Werror faulty_delegate.c
+ * kernels, and goes wrong on request. tests/conftest.py builds it.
  *
  * fault     none                 right answers (the default)
  *           decline              leaves the node to TFLite; the reason goes to stdout, unflushed
@@ -19,9 +19,13 @@
  * elements  only nodes whose first output has this many elements
  * after     only nodes fed by a node of the same partition with this builtin code
  * say       text to print on stderr each time the delegate is applied
+ * loads     a file that grows by a byte each time the delegate is created
+ * thread    with any value, creating it starts a thread
+ * backends  ignored, so that it can stand in for Arm NN
  *
  * A faulty node meets all the filters given. crash_load and hang_load ignore them. */
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -412,6 +416,17 @@ static const char *read_option(Options *options, const char *key, const char *va
   return errno || end == value || *end || *filter < 0 ? "expected a number from 0 up" : NULL;
 }
 
+static void count_load(const char *path) {
+  FILE *file = fopen(path, "a");
+  fputc('.', file);
+  fclose(file);
+}
+
+static void *idle(void *unused) {
+  hang();
+  return unused;
+}
+
 Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count,
                                         void (*report)(const char *)) {
   Options options = {NONE, ANY, ANY, ANY};
@@ -419,7 +434,9 @@ Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count
   for (size_t i = 0; i < count; i++) {
     const char *problem = NULL;
     if (!strcmp(keys[i], "say")) say = values[i];
-    else problem = read_option(&options, keys[i], values[i]);
+    else if (!strcmp(keys[i], "loads")) count_load(values[i]);
+    else if (!strcmp(keys[i], "thread")) pthread_create(&(pthread_t){0}, NULL, idle, NULL);
+    else if (strcmp(keys[i], "backends")) problem = read_option(&options, keys[i], values[i]);
     if (!problem) continue;
     char message[512];
     snprintf(message, sizeof message, "faulty delegate: %s in '%s:%s'", problem, keys[i], values[i]);

@@ -1,0 +1,62 @@
+"""What makes workers cheap changes no verdict."""
+
+import itertools
+from dataclasses import replace
+
+import pytest
+
+from delegate.execution import backends
+from delegate.execution.nursery import Nursery
+from delegate.judging.job import refusal
+from delegate.judging.runner import Runner
+from delegate.sources import sweep
+
+JOBS = list(itertools.islice(sweep.jobs(sweep.operators_named(["NEG"])), 150))
+
+
+@pytest.fixture
+def results(faulty_library):
+    def run(backend, jobs, **options):
+        choice = backends.choose([backend], str(faulty_library), options)
+        with Runner(Nursery(None, [sweep.__name__]), choice, workers=1, timeout=60) as runner:
+            runner.load([backend])
+            return list(runner.results(backend, jobs))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("backend", "options", "is_shared"),
+    [("CpuRef", {}, True), ("CpuRef", {"thread": "1"}, False), ("GpuAcc", {}, False)],
+)
+def test_workers_share_a_loaded_delegate_only_where_a_fork_is_safe(
+    results, tmp_path, backend, options, is_shared
+):
+    loads = tmp_path / "loads"
+    found = results(backend, JOBS[:1] * 5, fault="crash_invoke", loads=str(loads), **options)
+    assert [result.verdict for result in found] == ["crash"] * 5
+    # Each case ran twice. To share it takes the probe, one worker to vouch, and the template.
+    assert len(loads.read_text()) == (3 if is_shared else 10)
+
+
+def test_a_worker_that_shares_the_delegate_is_still_fresh(results):
+    found = results("CpuRef", JOBS[:1] * 8, fault="wrong_after_first")
+    assert [result.verdict for result in found] == ["pass"] + ["flaky"] * 7
+
+
+def test_each_death_is_pinned_on_its_case_though_suspects_run_last(results):
+    size = JOBS[0].recipe().outputs[0].data.size
+    sound = results("CpuRef", JOBS)
+    runnable = [job for job, r in zip(JOBS, sound, strict=True) if r.verdict == "pass"]
+    deadly = [job.recipe().outputs[0].data.size == size for job in runnable]
+    assert 5 < sum(deadly) < len(deadly) - 5
+    found = results("CpuRef", runnable, fault="crash_invoke", elements=str(size))
+    assert [result.id for result in found] == [job.id for job in runnable]
+    assert [result.verdict for result in found] == ["crash" if dies else "pass" for dies in deadly]
+
+
+def test_a_generated_case_that_cannot_be_made_costs_only_itself(results):
+    jobs = [replace(JOBS[0], recipe=refusal("no such case")), JOBS[0]]
+    refused, neighbour = results("external", jobs)
+    assert (refused.verdict, refused.detail) == ("unsupported", "no such case")
+    assert neighbour.verdict == "pass"
