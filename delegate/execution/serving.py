@@ -36,7 +36,6 @@ def serve(control_fd: int, runtime_name: str, preload: Sequence[str]) -> None:
         for module in preload:
             importlib.import_module(module)
         gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         gc.enable()
         forker.send((version, ""))
         forker.serve(lambda _: functools.partial(_host, runtime))
@@ -50,6 +49,7 @@ def _host(runtime: ModuleType, file: int) -> None:
     # While a child held the channel, the main process would not see this process end.
     os.register_at_fork(after_in_child=channel.close)
     guest = channel.receive()(runtime)
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     while True:
         request = channel.receive()
         try:

@@ -6,6 +6,7 @@ import io
 import mmap
 import os
 import signal
+import tempfile
 from dataclasses import dataclass
 
 LOG_LIMIT = 8192
@@ -44,8 +45,8 @@ def describe_exit(code: int) -> str:
 
 
 def shared_file(size: int = 0) -> io.FileIO:
-    """A file in memory that two processes may both add to, and either may empty."""
-    file = io.FileIO(os.memfd_create("delegate-check"), "r+")
+    """A nameless file that two processes may both add to, and either may empty."""
+    file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
     fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
     file.truncate(size)
     return file

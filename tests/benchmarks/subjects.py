@@ -5,7 +5,6 @@ import ctypes
 import itertools
 import os
 import resource
-import statistics
 import subprocess
 import sys
 import time
@@ -21,8 +20,6 @@ from delegate.sources import sweep
 
 _PR_SET_CHILD_SUBREAPER = 36
 _CONVERTER_SAMPLE = 40
-# One pass takes three seconds, in which a shared machine may be a third faster or slower.
-_CONVERTER_PASSES = 8
 
 
 def passing(backend, ids_file, report):
@@ -83,8 +80,7 @@ def converter():
     jobs = sweep.jobs(sweep.operators_named(["ADD,SUB"]))
     plain = (job for job in jobs if set(dict(job.traits)) <= {"size", "broadcast"})
     times = []
-    warm_up, *sample = itertools.islice(plain, _CONVERTER_SAMPLE + 1)
-    for job in [warm_up, *sample * _CONVERTER_PASSES]:
+    for job in itertools.islice(plain, _CONVERTER_SAMPLE + 1):
         inputs = [tensor.data for tensor in job.recipe().inputs]
         begun = time.perf_counter()
         function = tf.function({"ADD": tf.add, "SUB": tf.subtract}[job.operator])
@@ -96,7 +92,7 @@ def converter():
             interpreter.set_tensor(details["index"], data)
         interpreter.invoke()
         times.append(time.perf_counter() - begun)
-    print(statistics.mean(times[1:]))
+    print(sum(times[1:]) / _CONVERTER_SAMPLE)  # The first one also warms TensorFlow up.
 
 
 def peak(*command):

@@ -34,7 +34,9 @@ def show(label, value, ratio=""):
 
 
 def converter_route():
-    return float(timed(*HELPERS, "converter", statuses=[0])[1].split()[-1])
+    """A sample takes three seconds, in which a shared machine may be a third off its usual pace."""
+    samples = (timed(*HELPERS, "converter", statuses=[0])[1].split()[-1] for _ in range(7))
+    return statistics.median(map(float, samples))
 
 
 def throughput(backend, share, converter):
