@@ -23,6 +23,20 @@ _ALONE_PER_SYMPTOM = 3
 _ELEMENTS_PER_ROUND = 100_000
 
 
+class _Lookalikes:
+    """Holds the sweep's jobs that have all the traits of one that was added."""
+
+    def __init__(self) -> None:
+        self._traits: dict[str, list[frozenset[tuple[str, object]]]] = defaultdict(list)
+
+    def add(self, job: Job) -> None:
+        if job.traits and job not in self:
+            self._traits[job.operator].append(frozenset(job.traits))
+
+    def __contains__(self, job: Job) -> bool:
+        return any(traits.issubset(job.traits) for traits in self._traits[job.operator])
+
+
 class Examiner:
     """It lives in a host, and a `Lane` stands for it in the main process."""
 
@@ -35,7 +49,8 @@ class Examiner:
         self._second = Slot(crew, backend)
         self._control = Slot(crew, Backend(BUILTIN))
         self._reproduced: Counter[tuple[str, str]] = Counter()
-        self._deadly: dict[str, list[frozenset[tuple[str, object]]]] = defaultdict(list)
+        self._deadly = _Lookalikes()
+        self._large = _Lookalikes()
 
     def apply(
         self, method: Callable[..., Answer], arguments: Sequence[Any]
@@ -58,8 +73,12 @@ class Examiner:
     def judge(self, jobs: Sequence[Job]) -> list[Result]:
         results, errands, elements = [], [], 0
         for job in jobs:
-            errands.append(job.errand(self._backend.name))
-            elements += errands[-1].elements
+            # A large case is cheaper to make in the worker than to copy there.
+            errand = job.whole() if job in self._large else job.errand(self._backend.name)
+            if errand.elements > _ELEMENTS_PER_ROUND:
+                self._large.add(job)
+            errands.append(errand)
+            elements += errand.elements
             if elements > _ELEMENTS_PER_ROUND:
                 results += self._round(errands)
                 errands, elements = [], 0
@@ -89,17 +108,14 @@ class Examiner:
 
     def _first_answers(self, errands: Sequence[Errand]) -> list[Any]:
         """Those that resemble an earlier death go last, so that the rest get a warm worker."""
-        order = sorted(range(len(errands)), key=lambda n: self._looks_deadly(errands[n].job))
+        order = sorted(range(len(errands)), key=lambda n: errands[n].job in self._deadly)
         answers: list[Any] = [None] * len(errands)
         performed = self._main.perform([errands[number].task for number in order])
         for number, answer in zip(order, performed, strict=True):
-            answers[number], job = answer, errands[number].job
-            if isinstance(answer, Death) and job.traits and not self._looks_deadly(job):
-                self._deadly[job.operator].append(frozenset(job.traits))
+            answers[number] = answer
+            if isinstance(answer, Death):
+                self._deadly.add(errands[number].job)
         return answers
-
-    def _looks_deadly(self, job: Job) -> bool:
-        return any(traits.issubset(job.traits) for traits in self._deadly[job.operator])
 
     def _confirm_alone(self, errand: Errand, first: Result) -> Result:
         fresh = Slot(self._crew, self._backend)
