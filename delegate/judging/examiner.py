@@ -100,9 +100,7 @@ class Examiner:
         again = self._second.perform([errands[number].task for number in familiar])
         for number, answer in zip(familiar, again, strict=True):
             errand, first = errands[number], results[number]
-            if self._result(errand, answer).verdict is first.verdict:
-                results[number] = self._blame(errand, first, answer)
-            else:
+            if self._result(errand, answer).verdict is not first.verdict:
                 results[number] = self._confirm_alone(errand, first)
         return results
 
