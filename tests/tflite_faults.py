@@ -56,8 +56,8 @@ FAULTS = [
     Fault(
         "SUM", "wrong", "quantisation=(same|unit) type=qint16", "quantisation=same/type=qint16", OLD
     ),
-    # The same script writes nothing in one process and segfaults in the next.
-    Fault("TRANSPOSE", "wrong crash flaky", "rank=0", "rank=0", NEW),
+    # The kernel loops over strides that it never set, so the outcome differs between processes.
+    Fault("TRANSPOSE", "wrong crash timeout flaky", "rank=0", "rank=0", NEW),
 ]
 
 

@@ -19,7 +19,7 @@ def covering_results(choice, keep=lambda job: True):
     operators = list(registry().values())
     jobs = filter(keep, itertools.islice(sweep.jobs(operators), sweep.covering_count(operators)))
     by_operator = defaultdict(list)
-    with Runner(Nursery(None, [sweep.__name__]), choice, workers=1, timeout=60) as runner:
+    with Runner(Nursery(None, [sweep.__name__]), choice, workers=1, timeout=10) as runner:
         [backend] = choice.backends
         runner.load([backend.name])
         for result in runner.results(backend.name, jobs):

@@ -11,13 +11,16 @@ from delegate.execution import runtimes
 from tests import tflite_faults
 
 RUNTIME = runtimes.choose(None)
+# A known fault may hang.
+HANG_SECONDS = 10
+SWEEP = ["sweep", "--backend", "builtin", "--timeout", HANG_SECONDS]
 pytestmark = pytest.mark.slow
 
 
 def test_the_sweep_fails_only_where_tflite_is_known_to(cli):
     cases = os.environ.get("DELEGATE_CHECK_SWEEP_CASES")
     limit = ["--cases", cases] if cases else []
-    run = cli("sweep", "--backend", "builtin", "-j", 2, *limit, report=True, timeout=3600)
+    run = cli(*SWEEP, "-j", 2, *limit, report=True, timeout=3600)
     unexplained = [
         (result["id"], result["verdict"])
         for result in run.results
@@ -35,10 +38,16 @@ def test_the_sweep_fails_only_where_tflite_is_known_to(cli):
     ids=lambda fault: fault.example_id,
 )
 def test_a_script_without_this_tool_shows_the_fault(cli, tmp_path, fault):
-    cli("sweep", "--backend", "builtin", "--id", fault.example_id, "--save-failures", "saved")
+    cli(*SWEEP, "--id", fault.example_id, "--save-failures", "saved")
     [folder] = (tmp_path / "saved").iterdir()
     verdict = json.loads((folder / "fault.json").read_text())["verdict"]
     assert verdict in fault.verdicts.split()
-    done = subprocess.run([sys.executable, folder / "reproduce.py"], capture_output=True, text=True)
-    shown = "crash" if done.returncode < 0 else done.stdout.split()[-1].lower()
-    assert shown in fault.verdicts.split()
+    assert shown_by(folder / "reproduce.py") in fault.verdicts.split()
+
+
+def shown_by(script):
+    try:
+        done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=30)
+    except subprocess.TimeoutExpired:
+        return "timeout"
+    return "crash" if done.returncode < 0 else done.stdout.split()[-1].lower()
