@@ -49,14 +49,28 @@ FAULTS = [
     Fault("PADV2", "wrong", "values=special", "rank=1/values=special"),
     Fault("PRELU", "wrong", "slope_bits=16", "slope_bits=16/type=qint16", NEW),
     Fault("QUANTIZE", "wrong", "values=(large|special)", "values=special"),
-    Fault("REDUCE_PROD", "wrong", "type=q.*", "size=1/type=qint8"),
+    Fault(
+        "REDUCE_PROD",
+        "wrong",
+        r"type=qint16 size=(8|\d\d)|quantisation=narrow|values=limits",
+        "size=8/type=qint16",
+    ),
+    Fault(
+        "REDUCE_PROD",
+        "wrong",
+        "type=qint8 quantisation=.*|values=limits",
+        "axes=inner/quantisation=narrow/type=qint8",
+    ),
+    Fault("REDUCE_PROD", "wrong", "size=1|axes=none type=q.*", "size=1/type=qint16", NEW),
     Fault("REVERSE_V2", "wrong", "axes=(all|descending|inner)", "axes=all", OLD),
     Fault("STRIDED_SLICE", "wrong", "index=ellipsis rank=1", "index=ellipsis/rank=1/size=4"),
-    Fault("SUM", "wrong", "size=0 type=q.*", "size=0/type=qint8"),
     Fault(
         "SUM", "wrong", "quantisation=(same|unit) type=qint16", "quantisation=same/type=qint16", OLD
     ),
-    # The kernel loops over strides that it never set, so the outcome differs between processes.
+    # These depend on memory that was never set, so a case's outcome may differ between processes.
+    # No example can be right by luck.
+    Fault("SUM REDUCE_PROD", "wrong flaky", "size=0 type=q.*", "size=0/type=qint8"),
+    Fault("REDUCE_PROD", "wrong flaky", "size=1|axes=none type=q.*", "size=1/type=qint8", OLD),
     Fault("TRANSPOSE", "wrong crash timeout flaky", "rank=0", "rank=0", NEW),
 ]
 

@@ -1,26 +1,30 @@
 """On TFLite's own kernels the sweep raises no false alarm: every failure is a fault of TFLite's."""
 
-import json
 import os
 import subprocess
 import sys
 
 import pytest
 
+import delegate
 from delegate.execution import runtimes
+from delegate.execution.backends import Backend
+from delegate.execution.environment import this_machine
+from delegate.reports import reproducer
+from delegate.sources import sweep
 from tests import tflite_faults
 
 RUNTIME = runtimes.choose(None)
 # A known fault may hang.
 HANG_SECONDS = 10
-SWEEP = ["sweep", "--backend", "builtin", "--timeout", HANG_SECONDS]
 pytestmark = pytest.mark.slow
 
 
 def test_the_sweep_fails_only_where_tflite_is_known_to(cli):
     cases = os.environ.get("DELEGATE_CHECK_SWEEP_CASES")
     limit = ["--cases", cases] if cases else []
-    run = cli(*SWEEP, "-j", 2, *limit, report=True, timeout=3600)
+    arguments = ["--backend", "builtin", "--timeout", HANG_SECONDS, "-j", 2, *limit]
+    run = cli("sweep", *arguments, report=True, timeout=3600)
     unexplained = [
         (result["id"], result["verdict"])
         for result in run.results
@@ -37,12 +41,13 @@ def test_the_sweep_fails_only_where_tflite_is_known_to(cli):
     [fault for fault in tflite_faults.FAULTS if RUNTIME in fault.runtimes.split()],
     ids=lambda fault: fault.example_id,
 )
-def test_a_script_without_this_tool_shows_the_fault(cli, tmp_path, fault):
-    cli(*SWEEP, "--id", fault.example_id, "--save-failures", "saved")
-    [folder] = (tmp_path / "saved").iterdir()
-    verdict = json.loads((folder / "fault.json").read_text())["verdict"]
-    assert verdict in fault.verdicts.split()
-    assert shown_by(folder / "reproduce.py") in fault.verdicts.split()
+def test_a_script_without_this_tool_shows_the_fault(tmp_path, fault):
+    """The case is not shrunk: a smaller one may show another fault, or be right by luck."""
+    case = sweep.job_for(fault.example_id).recipe()
+    [result] = delegate.run([case], backends="builtin", timeout=HANG_SECONDS)
+    assert fault.covers(RUNTIME, fault.example_id, result.verdict)
+    reproducer.write(tmp_path, case, "", result, Backend("builtin"), this_machine())
+    assert shown_by(tmp_path / "reproduce.py") in fault.verdicts.split()
 
 
 def shown_by(script):
