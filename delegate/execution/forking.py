@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 from delegate.errors import InputError
 
 # Only a process that is stuck in a driver takes this long to go, once it has been killed.
-_REAP_SECONDS = 10
+REAP_SECONDS = 10
 _MOST_FILES = 4
 _MOST_BYTES = 2**18
 
@@ -67,7 +67,7 @@ class Forker:
         while True:
             (child, detail), files = self.receive()
             if child in pids:
-                self.send(_end(pids.pop(child), detail))
+                self.send(end(pids.pop(child), detail))
                 continue
             work = prepare(detail)
             pids[child] = os.fork()
@@ -93,11 +93,12 @@ def run_to_exit(work: Callable[..., None], *arguments: object) -> NoReturn:
     os._exit(0)
 
 
-def _end(pid: int, seconds: float) -> int | None:
+def end(pid: int, seconds: float) -> int | None:
+    """As `Forker.reap`, for a child of this process."""
     code = _exit_code(pid, seconds)
     if code is None:
         os.kill(pid, signal.SIGKILL)
-        _exit_code(pid, _REAP_SECONDS)
+        _exit_code(pid, REAP_SECONDS)
     return code
 
 

@@ -21,6 +21,16 @@ _BOOTSTRAP = (
 _EXIT_SECONDS = 10
 
 
+def tuned_environment() -> dict[str, str]:
+    # Each interpreter makes and frees hundreds of small blocks for its table of operators, and
+    # glibc keeps only seven of a size at hand. The user's own settings come last, and so win.
+    tunables = ["glibc.malloc.tcache_count=500", os.environ.get("GLIBC_TUNABLES")]
+    return os.environ | {
+        "OPENBLAS_NUM_THREADS": "1",
+        "GLIBC_TUNABLES": ":".join(filter(None, tunables)),
+    }
+
+
 class Closed(Exception):
     """The nursery was closed under a thread that was still using it."""
 
@@ -51,7 +61,7 @@ class Nursery:
                 pass_fds=[theirs.fileno()],
                 # Ctrl-C is for the main process alone, and one signal ends this whole group.
                 start_new_session=True,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                env=tuned_environment(),
             )
 
     def version(self) -> str:

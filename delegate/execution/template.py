@@ -14,12 +14,18 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import NamedTuple
 
+from delegate.execution import spool
 from delegate.execution.backends import BUILTIN, Backend
 from delegate.execution.channel import Channel
 from delegate.execution.session import LibraryError, Session
 from delegate.execution.trace import Stage, Trace, shared_file
 
 _C_EXIT = ctypes.CDLL(None).exit
+
+
+def exit_as_a_program() -> None:
+    """A real exit runs the delegate's static destructors, where some of them crash."""
+    _C_EXIT(0)
 
 
 class Order(NamedTuple):
@@ -63,8 +69,7 @@ class Template:
         trace.capture_output()
         with contextlib.suppress(EOFError):
             self._answer_tasks(backend, Channel(socket.socket(fileno=channel)), answers, trace)
-        # A real exit runs the delegate's static destructors, where some of them crash.
-        _C_EXIT(0)
+        exit_as_a_program()
 
     def _answer_tasks(self, backend: Backend, channel: Channel, answers: int, trace: Trace) -> None:
         session = self._shared
@@ -78,13 +83,10 @@ class Template:
         trace.take_log()
         channel.send(Loaded(session.armnn_library, session.started_threads))
         trace.enter(Stage.CHECK)
-        with open(answers, "ab") as spool:
+        with open(answers, "ab") as file:
             while tasks := channel.receive():
                 # A file, not the socket: each answer survives a crash and wakes nobody up.
-                pickler = pickle.Pickler(spool, pickle.HIGHEST_PROTOCOL)
-                for task in tasks:
-                    pickler.dump(task(session))
-                    spool.flush()
+                spool.write((task(session) for task in tasks), file)
                 channel.send(None)
         trace.enter(Stage.EXIT)
         session.close()

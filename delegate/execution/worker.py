@@ -1,9 +1,7 @@
 """One worker process, as the host sees it."""
 
 import contextlib
-import io
 import os
-import pickle
 import select
 import socket
 import time
@@ -11,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from delegate.errors import InputError
+from delegate.execution import spool
 from delegate.execution.channel import Channel
 from delegate.execution.forking import Forker
 from delegate.execution.session import LibraryError, Session
@@ -59,21 +58,18 @@ class Worker:
             whole_library=isinstance(reply, LibraryError),
         )
 
-    def perform(self, tasks: Sequence[Callable[[Session], Any]]) -> tuple[list[Any], Death | None]:
+    def perform(
+        self, tasks: Sequence[Callable[[Session], Any]], timeout: float
+    ) -> tuple[list[Any], Death | None]:
         """The answers in order. If they are fewer than the tasks, the next one killed it."""
         with contextlib.suppress(ConnectionError):
             self._channel.send(tasks)
-        death = self._reply(self._timeout)
+        death = self._reply(timeout)
         self._answers.seek(0)
-        spool = pickle.Unpickler(io.BytesIO(self._answers.read()))
+        answers = spool.read(self._answers.read())
         self._answers.truncate(0)
-        answers: list[Any] = []
-        try:
-            while len(answers) < len(tasks):
-                answers.append(spool.load())
-        except (EOFError, pickle.UnpicklingError):
-            if not death:
-                raise
+        if len(answers) < len(tasks) and not death:
+            raise InputError("cannot run cases: a worker's answers are unreadable")
         self.performed += len(answers)
         if death:
             self._release()

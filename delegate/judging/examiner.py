@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from delegate.execution.backends import BUILTIN, Backend
-from delegate.execution.crew import Answer, Crew, Slot
+from delegate.execution.crew import Answer, Crew, FreshWorkers, Slot
 from delegate.execution.session import Session
 from delegate.execution.template import Loaded
 from delegate.execution.trace import Death, Stage
@@ -47,6 +47,7 @@ class Examiner:
         self._backend = backend
         self._main = Slot(crew, backend)
         self._second = Slot(crew, backend)
+        self._fresh = FreshWorkers(crew, backend)
         self._control = Slot(crew, Backend(BUILTIN))
         self._reproduced: Counter[tuple[str, str]] = Counter()
         self._deadly = _Lookalikes()
@@ -71,6 +72,12 @@ class Examiner:
         return self._result(errand, self.perform(errand.task))
 
     def judge(self, jobs: Sequence[Job]) -> list[Result]:
+        """The sweep's operators take turns, but one's cases in a row find its code in the cache."""
+        order = sorted(range(len(jobs)), key=lambda n: jobs[n].operator * jobs[n].generated)
+        results = dict(zip(order, self._in_rounds([jobs[n] for n in order]), strict=True))
+        return [results[number] for number in range(len(jobs))]
+
+    def _in_rounds(self, jobs: Sequence[Job]) -> list[Result]:
         results, errands, elements = [], [], 0
         for job in jobs:
             # A large case is cheaper to make in the worker than to copy there.
@@ -87,38 +94,50 @@ class Examiner:
     def _round(self, errands: Sequence[Errand]) -> list[Result]:
         answers = self._first_answers(errands)
         results = list(map(self._result, errands, answers))
-        familiar = []
+
+        def confirm_alone(*numbers: int) -> None:
+            again = self._fresh.perform([[errands[number].task] for number in numbers])
+            for number, answer in zip(numbers, again, strict=True):
+                results[number] = self._confirmed(errands[number], results[number], answer)
+
+        deaths, familiar = [], []
         for number, (errand, first) in enumerate(zip(errands, results, strict=True)):
             if first.verdict not in FAILURES:
                 continue
-            is_familiar = self._reproduced[_kind(first)] >= _ALONE_PER_SYMPTOM
             # A death costs a worker wherever it runs, so it may as well run alone.
-            if errand.job.generated and is_familiar and not isinstance(answers[number], Death):
+            if isinstance(answers[number], Death):
+                deaths.append(number)
+            elif errand.job.generated and self._reproduced[_kind(first)] >= _ALONE_PER_SYMPTOM:
                 familiar.append(number)
             else:
-                results[number] = self._confirm_alone(errand, first)
+                confirm_alone(number)
+        confirm_alone(*deaths)
         again = self._second.perform([errands[number].task for number in familiar])
         for number, answer in zip(familiar, again, strict=True):
-            errand, first = errands[number], results[number]
-            if self._result(errand, answer).verdict is not first.verdict:
-                results[number] = self._confirm_alone(errand, first)
+            if self._result(errands[number], answer).verdict is not results[number].verdict:
+                confirm_alone(number)
         return results
 
     def _first_answers(self, errands: Sequence[Errand]) -> list[Any]:
-        """Those that resemble an earlier death go last, so that the rest get a warm worker."""
-        order = sorted(range(len(errands)), key=lambda n: errands[n].job in self._deadly)
-        answers: list[Any] = [None] * len(errands)
-        performed = self._main.perform([errands[number].task for number in order])
-        for number, answer in zip(order, performed, strict=True):
-            answers[number] = answer
+        """Those that resemble an earlier death run apart, so that the rest keep a warm worker."""
+        is_suspect = [errand.job in self._deadly for errand in errands]
+        usual, suspects = (
+            [
+                errand.task
+                for errand, flag in zip(errands, is_suspect, strict=True)
+                if flag is wanted
+            ]
+            for wanted in (False, True)
+        )
+        performed = iter(self._main.perform(usual)), iter(self._fresh.perform([suspects]))
+        answers = [next(performed[flag]) for flag in is_suspect]
+        for errand, answer in zip(errands, answers, strict=True):
             if isinstance(answer, Death):
-                self._deadly.add(errands[number].job)
+                self._deadly.add(errand.job)
         return answers
 
-    def _confirm_alone(self, errand: Errand, first: Result) -> Result:
-        fresh = Slot(self._crew, self._backend)
-        [answer] = fresh.perform([errand.task])
-        fresh.close()
+    def _confirmed(self, errand: Errand, first: Result, answer: Any) -> Result:
+        """The verdict, given the answer of a second run, alone in a fresh worker."""
         alone = self._result(errand, answer)
         if alone.verdict is first.verdict:
             self._reproduced[_kind(first)] += 1
@@ -162,7 +181,7 @@ class Examiner:
         return replace(result, signal=answer.signal)
 
     def close(self) -> None:
-        for slot in (self._main, self._second, self._control):
+        for slot in (self._main, self._second, self._fresh, self._control):
             slot.close()
         self._crew.close()
 

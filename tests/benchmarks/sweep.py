@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from delegate.execution.nursery import tuned_environment
 from delegate.sources import case_writer, sweep
 from tests.support import ROOT
 
@@ -17,10 +18,12 @@ HELPERS = [sys.executable, "-m", "tests.benchmarks.subjects"]
 PYTEST_SAMPLE = 2000
 
 
-def timed(*command, statuses=(0, 1)):
+def timed(*command, statuses=(0, 1), env=None):
     """Seconds on the wall, and what the command printed."""
     started = time.perf_counter()
-    done = subprocess.run(list(map(str, command)), cwd=ROOT, capture_output=True, text=True)
+    done = subprocess.run(
+        list(map(str, command)), cwd=ROOT, env=env, capture_output=True, text=True
+    )
     seconds = time.perf_counter() - started
     if done.returncode not in statuses:
         sys.exit(
@@ -48,7 +51,8 @@ def throughput(backend, share, converter):
         ids = [result["id"] for result in results if result["verdict"] == "pass"]
         passing.write_text("\n".join(ids))
         ours = timed(*HELPERS, "passing", backend, passing, report, statuses=[0])[0] / len(ids)
-        floor = float(timed(*HELPERS, "floor", backend, passing, statuses=[0])[1].split()[-1])
+        _, said = timed(*HELPERS, "floor", backend, passing, statuses=[0], env=tuned_environment())
+        floor = float(said.split()[-1])
         item = pytest_item(backend, ids[:: max(1, len(ids) // PYTEST_SAMPLE)], Path(scratch))
     each = one / len(results)
     print(f"{backend}: {len(results):,} cases, of which {len(ids):,} pass")

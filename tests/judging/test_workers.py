@@ -16,9 +16,9 @@ JOBS = list(itertools.islice(sweep.jobs(sweep.operators_named(["NEG"])), 150))
 
 @pytest.fixture
 def results(faulty_library):
-    def run(backend, jobs, **options):
+    def run(backend, jobs, timeout=60, **options):
         choice = backends.choose([backend], str(faulty_library), options)
-        with Runner(Nursery(None, [sweep.__name__]), choice, workers=1, timeout=60) as runner:
+        with Runner(Nursery(None, [sweep.__name__]), choice, workers=1, timeout=timeout) as runner:
             runner.load([backend])
             return list(runner.results(backend, jobs))
 
@@ -44,7 +44,7 @@ def test_a_worker_that_shares_the_delegate_is_still_fresh(results):
     assert [result.verdict for result in found] == ["pass"] + ["flaky"] * 7
 
 
-def test_each_death_is_pinned_on_its_case_though_suspects_run_last(results):
+def test_each_death_is_pinned_on_its_case_though_suspects_run_apart(results):
     size = JOBS[0].recipe().outputs[0].data.size
     sound = results("CpuRef", JOBS)
     runnable = [job for job, r in zip(JOBS, sound, strict=True) if r.verdict == "pass"]
@@ -53,6 +53,20 @@ def test_each_death_is_pinned_on_its_case_though_suspects_run_last(results):
     found = results("CpuRef", runnable, fault="crash_invoke", elements=str(size))
     assert [result.id for result in found] == [job.id for job in runnable]
     assert [result.verdict for result in found] == ["crash" if dies else "pass" for dies in deadly]
+
+
+def test_results_keep_their_order_though_operators_are_grouped(results):
+    jobs = list(itertools.islice(sweep.jobs(sweep.operators_named(["NEG,ABS,ADD"])), 60))
+    assert [result.id for result in results("CpuRef", jobs)] == [job.id for job in jobs]
+
+
+@pytest.mark.parametrize("fault", ["crash_prepare", "crash_invoke", "raise_invoke", "wrong_value"])
+def test_a_copy_of_a_worker_gives_the_result_that_a_new_worker_gives(results, fault):
+    in_copies = results("CpuRef", JOBS[:12], fault=fault)
+    assert sum(result.verdict.fails() for result in in_copies) > 6
+    in_new_workers = results("CpuRef", JOBS[:12], fault=fault, thread="1")
+    for one, other in zip(in_copies, in_new_workers, strict=True):
+        assert one == replace(other, command=one.command)
 
 
 def test_a_generated_case_that_cannot_be_made_costs_only_itself(results):
