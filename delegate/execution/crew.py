@@ -19,7 +19,7 @@ from delegate.execution.worker import LoadError, Worker
 Answer = TypeVar("Answer")
 
 # Arm NN keeps every network that it has loaded, so a worker's memory only grows.
-_CASES_PER_WORKER = 5000
+CASES_PER_WORKER = 2000
 
 
 class Crew:
@@ -97,7 +97,7 @@ class Slot:
             answers += done
             if death and len(answers) < len(tasks):
                 answers.append(death)
-            if self._worker.performed >= _CASES_PER_WORKER:
+            if self._worker.performed >= CASES_PER_WORKER:
                 self.close()
         return answers
 
@@ -108,7 +108,7 @@ class Slot:
 
 
 class FreshWorkers:
-    """For tasks that must run alone, or that are likely to kill their worker."""
+    """For tasks that must run alone, or that are likely to kill or bloat their worker."""
 
     def __init__(self, crew: Crew, backend: Backend) -> None:
         self._crew = crew

@@ -119,18 +119,14 @@ class Examiner:
         return results
 
     def _first_answers(self, errands: Sequence[Errand]) -> list[Any]:
-        """Those that resemble an earlier death run apart, so that the rest keep a warm worker."""
-        is_suspect = [errand.job in self._deadly for errand in errands]
-        usual, suspects = (
-            [
-                errand.task
-                for errand, flag in zip(errands, is_suspect, strict=True)
-                if flag is wanted
-            ]
+        """Those that are likely to kill or bloat a worker run apart from the warm one."""
+        apart = [errand.job in self._deadly or errand.job in self._large for errand in errands]
+        usual, risky = (
+            [errand.task for errand, flag in zip(errands, apart, strict=True) if flag is wanted]
             for wanted in (False, True)
         )
-        performed = iter(self._main.perform(usual)), iter(self._fresh.perform([suspects]))
-        answers = [next(performed[flag]) for flag in is_suspect]
+        performed = iter(self._main.perform(usual)), iter(self._fresh.perform([risky]))
+        answers = [next(performed[flag]) for flag in apart]
         for errand, answer in zip(errands, answers, strict=True):
             if isinstance(answer, Death):
                 self._deadly.add(errand.job)

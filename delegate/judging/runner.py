@@ -30,9 +30,9 @@ Item = TypeVar("Item")
 # Gives a slot's own lane for a backend.
 LaneOf: TypeAlias = Callable[[str], Lane]
 
-# Long enough to hide the cost of handing a batch over, short enough for a lively progress bar.
-_BATCH_SECONDS = 0.4
-_LARGEST_BATCH = 512
+# Long enough for many cases of each operator in a row, short enough for a progress bar that moves.
+_BATCH_SECONDS = 1.0
+_LARGEST_BATCH = 1024
 _HOW_TO_GET = {
     "library": "give --delegate LIB or set ARMNN_DELEGATE, or use docker/cross-test",
     "CpuRef": "it needs an Arm NN built with its reference backend",

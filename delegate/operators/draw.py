@@ -113,7 +113,7 @@ def _uniform(stream: bytes = b"values") -> Array:
     return np.tile(bits / 2.0**32, 2)
 
 
-@functools.lru_cache(maxsize=128)
+@functools.lru_cache(maxsize=64)
 def _pool(type: str, kind: str, span: Span, whole: tuple[int, int]) -> Array:
     dtype, uniform = dtype_of(type), _uniform()
     if dtype.kind == "b":

@@ -13,6 +13,7 @@ from pathlib import Path
 from delegate.commands import check
 from delegate.commands.options import Options, Outputs, started
 from delegate.execution import backends, runtimes
+from delegate.execution.crew import CASES_PER_WORKER
 from delegate.judging.plan import plan
 from delegate.judging.trial import invocations
 from delegate.reports import terminal
@@ -44,8 +45,8 @@ def floor(backend, ids_file):
     resolver = tflite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     ids, seconds = Path(ids_file).read_text().split(), 0.0
     # A process for each share, as in the tool, since Arm NN keeps every network that it loads.
-    for start in range(0, len(ids), 5000):
-        cases = [sweep.job_for(case_id).recipe() for case_id in ids[start : start + 5000]]
+    for start in range(0, len(ids), CASES_PER_WORKER):
+        cases = [sweep.job_for(each).recipe() for each in ids[start : start + CASES_PER_WORKER]]
         models = [(plan(case, generated=True).model, invocations(case)[0].inputs) for case in cases]
         read, write = os.pipe()
         if not os.fork():
