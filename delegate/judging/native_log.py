@@ -1,5 +1,6 @@
 """Reading what a delegate printed."""
 
+import functools
 import re
 
 # Arm NN's delegate gives its reasons at TFLite's INFO level, so only greetings can be dropped.
@@ -12,6 +13,7 @@ _SEAM = re.compile(
 _MOST_CHARACTERS = 600
 
 
+@functools.lru_cache(maxsize=256)
 def essence(log: str) -> str:
     """The lines that may say why, as one line and without repeats."""
     lines = [line.strip() for line in _SEAM.sub("\n", log).splitlines() if line.strip()]
@@ -19,6 +21,7 @@ def essence(log: str) -> str:
     return " | ".join(dict.fromkeys(telling))[:_MOST_CHARACTERS]
 
 
+@functools.lru_cache(maxsize=256)
 def gist(message: str) -> str:
     """A message without what varies from case to case: numbers, and lists of them."""
     return re.sub(r"(?<![\w.])-?\d[\w.]*(\s*[,x]\s*-?\d[\w.]*)*", "N", message)[:300]

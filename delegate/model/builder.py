@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import flatbuffers
 import numpy as np
 
-from delegate.case import TYPE_NAMES, Case, Tensor
+from delegate.case import TYPE_NAMES, Case, Quantisation, Shape
 from delegate.errors import Unsupported
 from delegate.model import options as option_tables
 from delegate.model.schema import ALIGNMENT, VERSION, bindings, enum
@@ -49,49 +49,58 @@ class _Options:
 
 def build(case: Case, *, options_table: str | None, version: int) -> bytes:
     """The model of a case. Its tensors are the operands that are present, then the outputs."""
-    tensors = [*case.operands, *case.outputs]
-    inputs = len(tensors) - len(case.outputs)
-    slots = tuple(
-        (
-            tensor.data.dtype,
-            tensor.quantisation.axis if tensor.quantisation else None,
-            tensor.constant and position < inputs,
-            tensor.variable and position < inputs,
-        )
-        for position, tensor in enumerate(tensors)
-    )
-    present = tuple(tensor is not None for tensor in case.inputs)
+    operands = case.operands
+    slots = [
+        (t.data.dtype, t.quantisation and t.quantisation.axis, t.constant, t.variable)
+        for t in operands
+    ]
+    slots += [
+        (t.data.dtype, t.quantisation and t.quantisation.axis, False, False) for t in case.outputs
+    ]
+    present = tuple([tensor is not None for tensor in case.inputs])
     skeleton, links = _skeleton(
-        case.operator, version, options_table, _Options(case.options), present, slots
+        case.operator, version, options_table, _Options(case.options), present, tuple(slots)
     )
-    model = bytearray(skeleton)
+    tensors = (*operands, *case.outputs)
+    vectors = []
     for tensor, (shape, scale, zero_point, data) in zip(tensors, links, strict=True):
-        extents = tensor.data.shape
-        _append(model, shape, len(extents), struct.pack(f"<{len(extents)}i", *extents))
-        if scale:
-            _append_quantisation(model, tensor, scale, zero_point)
+        vectors.append((shape, _shape_vector(tensor.data.shape)))
+        if tensor.quantisation:
+            scales, zero_points = _quantisation_vectors(tensor.quantisation)
+            vectors += (scale, scales), (zero_point, zero_points)
         if data:
-            _append(model, data, tensor.data.nbytes, tensor.data.tobytes())
+            vectors.append((data, _vector(tensor.data.nbytes, tensor.data.tobytes())))
+    model = bytearray(skeleton)
+    for link, vector in vectors:
+        _OFFSET.pack_into(model, link, len(model) - link)
+        model += vector
     return bytes(model)
 
 
-def _append_quantisation(model: bytearray, tensor: Tensor, scale: int, zero_point: int) -> None:
-    assert tensor.quantisation
-    scales, zero_points, _ = tensor.quantisation
+def _vector(count: int, elements: bytes) -> bytes:
+    return _OFFSET.pack(count) + _padded(elements)
+
+
+def _padded(data: bytes) -> bytes:
+    """So that the elements of a vector that follows are aligned, if `data` is."""
+    return data + bytes(-(len(data) + _OFFSET.size) % ALIGNMENT)
+
+
+@functools.lru_cache(maxsize=1024)
+def _shape_vector(shape: Shape) -> bytes:
+    return _vector(len(shape), struct.pack(f"<{len(shape)}i", *shape))
+
+
+def _quantisation_vectors(quantisation: Quantisation) -> tuple[bytes, bytes]:
+    scales, zero_points, _ = quantisation
     if not isinstance(scales, tuple):
         scales = (scales,)
     if not isinstance(zero_points, tuple):
         zero_points = (zero_points,) * len(scales)
-    _append(model, scale, len(scales), struct.pack(f"<{len(scales)}f", *scales))
-    _append(model, zero_point, len(zero_points), struct.pack(f"<{len(zero_points)}q", *zero_points))
-
-
-def _append(model: bytearray, link: int, count: int, elements: bytes) -> None:
-    """Add a vector, and point the offset at `link` to it."""
-    model += bytes(-(len(model) + _OFFSET.size) % ALIGNMENT)
-    _OFFSET.pack_into(model, link, len(model) - link)
-    model += _OFFSET.pack(count)
-    model += elements
+    return (
+        _vector(len(scales), struct.pack(f"<{len(scales)}f", *scales)),
+        _vector(len(zero_points), struct.pack(f"<{len(zero_points)}q", *zero_points)),
+    )
 
 
 @functools.lru_cache(maxsize=4096)
@@ -215,4 +224,4 @@ class _SkeletonWriter:
         self._builder.Finish(model, file_identifier=b"TFL3")
         skeleton = bytes(self._builder.Output())
         links = [tuple(end and len(skeleton) - end for end in ends) for ends in self._links]
-        return skeleton, links
+        return _padded(skeleton), links
