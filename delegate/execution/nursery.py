@@ -19,12 +19,19 @@ _BOOTSTRAP = (
     "from delegate.execution.serving import serve; serve(int(fd), runtime, preload.split())"
 )
 _EXIT_SECONDS = 10
+_ALLOCATOR = (
+    # Each interpreter makes and frees hundreds of small blocks for its table of operators, and
+    # glibc keeps only seven of a size at hand.
+    "glibc.malloc.tcache_count=500",
+    # A large case's arrays would go back to the kernel, and be faulted in again for the next.
+    f"glibc.malloc.mmap_threshold={4 * 2**20}",
+    f"glibc.malloc.trim_threshold={16 * 2**20}",
+)
 
 
 def tuned_environment() -> dict[str, str]:
-    # Each interpreter makes and frees hundreds of small blocks for its table of operators, and
-    # glibc keeps only seven of a size at hand. The user's own settings come last, and so win.
-    tunables = ["glibc.malloc.tcache_count=500", os.environ.get("GLIBC_TUNABLES")]
+    # The user's own settings come last, and so win.
+    tunables = [*_ALLOCATOR, os.environ.get("GLIBC_TUNABLES")]
     return os.environ | {
         "OPENBLAS_NUM_THREADS": "1",
         "GLIBC_TUNABLES": ":".join(filter(None, tunables)),
