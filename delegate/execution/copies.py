@@ -4,6 +4,8 @@ A copy inherits its tasks and its trace, so it touches fewer pages than a worker
 up. A sweep may need thousands: two for each crash.
 """
 
+import ctypes
+import itertools
 import os
 import select
 from collections.abc import Callable, Sequence
@@ -11,19 +13,33 @@ from typing import Any, TypeAlias
 
 from delegate.execution import spool
 from delegate.execution.forking import end, run_to_exit
+from delegate.execution.model_run import ModelRun
 from delegate.execution.session import Session
 from delegate.execution.template import exit_as_a_program
 from delegate.execution.trace import Death, Stage, describe_exit
 
 Group: TypeAlias = Sequence[Callable[[Session], Any]]
 
+# os.fork() also mends Python's locks and runs every module's hooks, a tenth of a copy's cost.
+# A worker that is copied has one thread, so there is nothing to mend.
+_c_fork = ctypes.PyDLL(None, use_errno=True).fork
 _PIPE_BYTES = 2**16
+# Each adds to the memory of the worker, and so to the cost of a copy.
+_MOST_BUILT_AHEAD = 64
 
 
 def in_copies(
     groups: Sequence[Group], timeout: float, session: Session
 ) -> tuple[list[Any], list[Death]]:
     """An answer or a Death for each task, and the deaths at exit. No copy serves two groups."""
+    models = [task.model for tasks in groups for task in tasks if isinstance(task, ModelRun)]
+    with session.built_ahead(models[:_MOST_BUILT_AHEAD]):
+        return _in_copies(groups, timeout, session)
+
+
+def _in_copies(
+    groups: Sequence[Group], timeout: float, session: Session
+) -> tuple[list[Any], list[Death]]:
     answers, deaths_at_exit = [], []
     for tasks in groups:
         while tasks:
@@ -40,24 +56,29 @@ def in_copies(
 def _in_one_copy(tasks: Group, timeout: float, session: Session) -> tuple[list[Any], Death]:
     session.trace.enter(Stage.CHECK)
     ours, theirs = os.pipe()
-    pid = os.fork()
+    pid = _c_fork()
     if not pid:
         run_to_exit(_perform, tasks, session, theirs)
     os.close(theirs)
+    if pid < 0:
+        raise OSError(ctypes.get_errno(), "cannot fork")
     written = bytearray()
     # The time limit starts again with each answer.
     while (in_time := select.select([ours], [], [], timeout)[0]) and (
         more := os.read(ours, _PIPE_BYTES)
     ):
         written += more
-    code = end(pid, timeout if in_time else 0)
+    # A copy never closes its pipe, so at the pipe's end it is all but gone.
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) if in_time else end(pid, 0)
     os.close(ours)
-    return spool.read(written), session.trace.death("" if code is None else describe_exit(code))
+    answers = spool.read(written) if written else []
+    return answers, session.trace.death("" if code is None else describe_exit(code))
 
 
 def _perform(tasks: Group, session: Session, pipe: int) -> None:
+    first = tasks[0](session)  # Most copies die here, so nothing is set up beforehand.
     with open(pipe, "wb", closefd=False) as file:
-        spool.write((task(session) for task in tasks), file)
+        spool.write(itertools.chain([first], (task(session) for task in tasks[1:])), file)
     session.trace.enter(Stage.EXIT)
     session.close()
     exit_as_a_program()

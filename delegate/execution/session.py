@@ -5,7 +5,7 @@ import ctypes
 import os
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -54,6 +54,7 @@ class Session:
     def __init__(self, runtime: ModuleType, backend: Backend) -> None:
         self.backend = backend
         self._runtime = runtime
+        self._built_ahead: dict[bytes, Any] = {}
         # TensorFlow warns on every interpreter, which would land in every case's native log.
         warnings.simplefilter("ignore")
         threads = _thread_count()
@@ -88,6 +89,32 @@ class Session:
         }
         return self._runtime.Interpreter(**(defaults | arguments))
 
+    @contextlib.contextmanager
+    def built_ahead(self, models: Iterable[bytes]) -> Iterator[None]:
+        """Build interpreters for copies of this process, which would be slow at it.
+
+        No delegate sees them here. Each copy applies the delegate to the one that it runs.
+        """
+        for model in models:
+            with contextlib.suppress(*RUNTIME_ERRORS):  # The copy will meet the same error.
+                self._built_ahead[model] = self.interpreter(
+                    model_content=model, experimental_delegates=[]
+                )
+            if self.trace.take_log():  # Those words belong in the case's own log.
+                self._built_ahead.pop(model, None)
+        yield
+        self._built_ahead.clear()
+
+    def _interpreter_for(self, model: bytes, plain: bool) -> Any:
+        if plain or not self._built_ahead or model not in self._built_ahead:
+            return self.interpreter(model_content=model, plain=plain)
+        interpreter = self._built_ahead.pop(model)
+        # All that the runtimes' constructors do with a delegate.
+        for delegate in self._delegates:
+            pointer = delegate._get_native_delegate_pointer()
+            interpreter._interpreter.ModifyGraphWithDelegate(pointer)
+        return interpreter
+
     def run(
         self, model: bytes, invocations: Sequence[Invocation], *, plain: bool = False
     ) -> Execution:
@@ -96,7 +123,7 @@ class Session:
         self.trace.enter(stage, in_tflite)
         interpreter = None
         try:
-            interpreter = self.interpreter(model_content=model, plain=plain)
+            interpreter = self._interpreter_for(model, plain)
             interpreter.allocate_tensors()
             execution.delegated = _has_delegate_node(interpreter)
             stage = Stage.INVOKE

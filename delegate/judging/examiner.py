@@ -114,6 +114,8 @@ class Examiner:
         confirm_alone(*deaths)
         again = self._second.perform([errands[number].task for number in familiar])
         for number, answer in zip(familiar, again, strict=True):
+            if answer == answers[number]:
+                continue
             if self._result(errands[number], answer).verdict is not results[number].verdict:
                 confirm_alone(number)
         return results
@@ -152,8 +154,8 @@ class Examiner:
             # Its kernels reject some models with a bare abort().
             is_rejection = answer.in_tflite and answer.signal == "SIGABRT"
         elif answer.stage is Stage.PREPARE and not answer.in_tflite:
-            [control] = self._control.perform([errand.job])
-            is_rejection = str(control.stage) == str(Stage.PREPARE)
+            [control] = self._control.perform([errand.task])
+            is_rejection = self._result(errand, control).stage == str(Stage.PREPARE)
         else:
             is_rejection = answer.in_tflite
         if not is_rejection:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from delegate.case import Case
 from delegate.errors import Unsupported
+from delegate.execution.model_run import Executions, ModelRun
 from delegate.execution.session import Session
 from delegate.judging.plan import plan
-from delegate.judging.trial import Executions, Outcome, invocations, outcome_of, run_model
+from delegate.judging.trial import Outcome, invocations, outcome_of
 from delegate.operators import registry
 from delegate.result import FAILURES, Result, Verdict
 
@@ -71,8 +72,7 @@ class Job:
                 outcome = outcome._replace(detail=detail)
             return self.result(backend, outcome, case)
 
-        calls = invocations(planned.declared)
-        task = functools.partial(run_model, planned.model, calls, self.mirrored)
+        task = ModelRun(planned.model, invocations(planned.declared), self.mirrored)
         return Errand(self, task, conclude, lambda: case, elements(case))
 
     def result(self, backend: str, outcome: Outcome, case: Case | None = None) -> Result:

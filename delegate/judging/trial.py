@@ -1,15 +1,14 @@
 """Running one case in a worker, and judging what came back."""
 
-import functools
-from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from delegate.case import Array, Case, Tensor
 from delegate.execution.backends import BUILTIN
-from delegate.execution.session import Execution, Invocation, Session
+from delegate.execution.model_run import Executions, ModelRun
+from delegate.execution.session import Execution, Invocation
 from delegate.execution.trace import Stage
 from delegate.judging import native_log
 from delegate.judging.compare import Mismatch, fill_for
@@ -26,9 +25,6 @@ class Outcome(NamedTuple):
     log: str = ""
     difference: Difference | None = None
 
-
-# On the backend, and on TFLite's own kernels where the verdict needs that.
-Executions: TypeAlias = tuple[Execution, Execution | None]
 
 NO_MESSAGE = "no message"
 _PASS = Outcome(Verdict.PASS)
@@ -51,27 +47,15 @@ def _later(tensor: Tensor) -> Array:
     return tensor.data if tensor.second is None else tensor.second
 
 
-def run_model(
-    model: bytes, calls: list[Invocation], against_plain: bool, session: Session
-) -> Executions:
-    """`against_plain` runs TFLite's own kernels too, as Arm's suites do."""
-    execution, plain = session.run(model, calls), None
-    if execution.failed_at is Stage.PREPARE and session.backend.name != BUILTIN:
-        plain = session.run(model, [], plain=True)
-    elif against_plain and execution.failed_at is None:
-        plain = session.run(model, calls, plain=True)
-    return execution, plain
-
-
-def rehearsal() -> Callable[[Session], Executions]:
+def rehearsal() -> ModelRun:
     """A task that TFLite's own kernels cannot fail."""
     ones = Tensor(np.ones(4, np.float32))
     case = Case("ADD", [ones, ones], [Tensor(ones.data * 2)])
-    return functools.partial(run_model, plan(case).model, invocations(case), False)
+    return ModelRun(plan(case).model, invocations(case))
 
 
 def outcome_of(case: Case, backend: str, executions: Executions) -> Outcome:
-    execution, plain = executions
+    execution, plain = executions.on_backend, executions.plain
     if execution.failed_at is not None:
         return _raised(execution, plain, backend)
     mismatch = first_mismatch(case, execution.outputs)

@@ -11,6 +11,7 @@ import pytest
 from delegate.execution.backends import Backend
 from delegate.execution.crew import Crew, FreshWorkers, Slot
 from delegate.execution.host import Host
+from delegate.execution.model_run import ModelRun
 from delegate.execution.nursery import Nursery
 from delegate.execution.trace import Stage
 from delegate.judging.trial import rehearsal
@@ -52,9 +53,13 @@ def parent(session):
     return os.getppid()
 
 
+def built_ahead(session):
+    return len(session._built_ahead)
+
+
 class Bench:
     def __init__(self, library, runtime):
-        backend = Backend("CpuRef", library, {}, hide_opencl=True)
+        backend = Backend("CpuRef", library, {"say": "applied"}, hide_opencl=True)
         self.crew = Crew(runtime, TIMEOUT, 60, rehearsal)
         Slot(self.crew, backend).probe(backend)
         assert self.crew.survives_a_fork(backend)
@@ -103,3 +108,20 @@ def test_no_task_is_blamed_when_the_worker_that_is_copied_has_died(perform):
     [original], _ = perform([parent])
     os.kill(original, signal.SIGKILL)
     assert perform([count, count], [count]) == ([1, 2, 1], [])
+
+
+def test_each_copy_applies_the_delegate_to_an_interpreter_that_was_built_ahead(perform):
+    run = rehearsal()
+    (before, first, after, again, other), _ = perform([built_ahead, run, built_ahead, run], [run])
+    assert (before, after) == (1, 0)
+    assert (first.on_backend.delegated, first.on_backend.log) == (True, "applied")
+    assert first.on_backend.outputs[0][0].tolist() == [2, 2, 2, 2]
+    assert first == again == other
+    assert perform([built_ahead]) == ([0], [])
+
+
+def test_a_model_that_cannot_be_built_ahead_fails_in_its_copy(perform):
+    (broken, sound), _ = perform([ModelRun(b"no flatbuffer at all", [])], [rehearsal()])
+    assert broken.on_backend.failed_at is Stage.PREPARE
+    assert broken.on_backend.message
+    assert (sound.on_backend.failed_at, sound.on_backend.log) == (None, "applied")
