@@ -24,25 +24,18 @@ Group: TypeAlias = Sequence[Callable[[Session], Any]]
 # A worker that is copied has one thread, so there is nothing to mend.
 _c_fork = ctypes.PyDLL(None, use_errno=True).fork
 _PIPE_BYTES = 2**16
-# Each adds to the memory of the worker, and so to the cost of a copy.
-_MOST_BUILT_AHEAD = 64
 
 
 def in_copies(
     groups: Sequence[Group], timeout: float, session: Session
 ) -> tuple[list[Any], list[Death]]:
     """An answer or a Death for each task, and the deaths at exit. No copy serves two groups."""
-    models = [task.model for tasks in groups for task in tasks if isinstance(task, ModelRun)]
-    with session.built_ahead(models[:_MOST_BUILT_AHEAD]):
-        return _in_copies(groups, timeout, session)
-
-
-def _in_copies(
-    groups: Sequence[Group], timeout: float, session: Session
-) -> tuple[list[Any], list[Death]]:
     answers, deaths_at_exit = [], []
     for tasks in groups:
         while tasks:
+            # Only the first: each interpreter that waits makes the fork dearer.
+            if isinstance(tasks[0], ModelRun):
+                session.build_ahead(tasks[0].model)
             done, ending = _in_one_copy(tasks, timeout, session)
             if len(done) < len(tasks):
                 done.append(ending)

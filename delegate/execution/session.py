@@ -5,7 +5,7 @@ import ctypes
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -89,21 +89,17 @@ class Session:
         }
         return self._runtime.Interpreter(**(defaults | arguments))
 
-    @contextlib.contextmanager
-    def built_ahead(self, models: Iterable[bytes]) -> Iterator[None]:
-        """Build interpreters for copies of this process, which would be slow at it.
+    def build_ahead(self, model: bytes) -> None:
+        """Build an interpreter for the next copy of this process, which would be slow at it.
 
-        No delegate sees them here. Each copy applies the delegate to the one that it runs.
+        No delegate sees it here. The copy applies the delegate when it runs the model.
         """
-        for model in models:
-            with contextlib.suppress(*RUNTIME_ERRORS):  # The copy will meet the same error.
-                self._built_ahead[model] = self.interpreter(
-                    model_content=model, experimental_delegates=[]
-                )
-            if self.trace.take_log():  # Those words belong in the case's own log.
-                self._built_ahead.pop(model, None)
-        yield
         self._built_ahead.clear()
+        with contextlib.suppress(*RUNTIME_ERRORS):  # The copy will meet the same error.
+            interpreter = self.interpreter(model_content=model, experimental_delegates=[])
+            self._built_ahead[model] = interpreter
+        if self.trace.take_log():  # Those words belong in the case's own log.
+            self._built_ahead.clear()
 
     def _interpreter_for(self, model: bytes, plain: bool) -> Any:
         if plain or not self._built_ahead or model not in self._built_ahead:

@@ -112,12 +112,12 @@ def test_no_task_is_blamed_when_the_worker_that_is_copied_has_died(perform):
 
 def test_each_copy_applies_the_delegate_to_an_interpreter_that_was_built_ahead(perform):
     run = rehearsal()
-    (before, first, after, again, other), _ = perform([built_ahead, run, built_ahead, run], [run])
-    assert (before, after) == (1, 0)
+    (first, used, again, other), _ = perform([run, built_ahead, run], [run])
     assert (first.on_backend.delegated, first.on_backend.log) == (True, "applied")
     assert first.on_backend.outputs[0][0].tolist() == [2, 2, 2, 2]
     assert first == again == other
-    assert perform([built_ahead]) == ([0], [])
+    [waiting], _ = perform([built_ahead])
+    assert (used, waiting) == (0, 1)
 
 
 def test_a_model_that_cannot_be_built_ahead_fails_in_its_copy(perform):
