@@ -20,7 +20,8 @@ from delegate.result import FAILURES, Result, Verdict
 # run again in a second worker, and alone only if that disagrees.
 _ALONE_PER_SYMPTOM = 3
 # Bounds the memory of cases that are made before any of them runs.
-_ELEMENTS_PER_ROUND = 100_000
+_ELEMENTS_PER_ROUND = 500_000
+_ELEMENTS_OF_A_LARGE_CASE = 100_000
 
 
 class _Lookalikes:
@@ -34,7 +35,8 @@ class _Lookalikes:
             self._traits[job.operator].append(frozenset(job.traits))
 
     def __contains__(self, job: Job) -> bool:
-        return any(traits.issubset(job.traits) for traits in self._traits[job.operator])
+        known = self._traits[job.operator]
+        return bool(known) and any(map(frozenset(job.traits).issuperset, known))
 
 
 class Examiner:
@@ -82,7 +84,7 @@ class Examiner:
         for job in jobs:
             # A large case is cheaper to make in the worker than to copy there.
             errand = job.whole() if job in self._large else job.errand(self._backend.name)
-            if errand.elements > _ELEMENTS_PER_ROUND:
+            if errand.elements > _ELEMENTS_OF_A_LARGE_CASE:
                 self._large.add(job)
             errands.append(errand)
             elements += errand.elements
