@@ -56,8 +56,8 @@ class ModelRun:
 
 
 def _parts(array: Array) -> tuple[Shape, str, bytes]:
-    """What `np.ndarray` takes to make a read-only copy of it."""
-    return array.shape, array.dtype.str, array.tobytes()
+    """What `np.ndarray` takes to make a read-only copy. Tensors have native types only."""
+    return array.shape, array.dtype.char, array.tobytes()
 
 
 def _by_index(arrays: Mapping[int, Array]) -> list[_Plain]:
@@ -78,12 +78,13 @@ def _model_run(model: bytes, calls: list[_Plain], against_plain: bool) -> ModelR
 
 def _flat(run: Execution) -> _Plain:
     outputs = [list(map(_parts, invoke)) for invoke in run.outputs]
-    return run.delegated, outputs, run.failed_at, run.message, run.refusal, run.log
+    stage = None if run.failed_at is None else int(run.failed_at)
+    return run.delegated, outputs, stage, run.message, run.refusal, run.log
 
 
-def _execution(delegated: bool, outputs: list[_Plain], *rest: Any) -> Execution:
+def _execution(delegated: bool, outputs: list[_Plain], stage: int | None, *texts: str) -> Execution:
     arrays: list[list[Array]] = [[np.ndarray(*parts) for parts in invoke] for invoke in outputs]
-    return Execution(delegated, arrays, *rest)
+    return Execution(delegated, arrays, None if stage is None else Stage(stage), *texts)
 
 
 def _executions(on_backend: _Plain, plain: _Plain | None) -> Executions:
