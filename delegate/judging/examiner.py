@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 from delegate.execution.backends import BUILTIN, Backend
 from delegate.execution.crew import Answer, Crew, FreshWorkers, Slot
@@ -22,6 +22,9 @@ _ALONE_PER_SYMPTOM = 3
 # Bounds the memory of cases that are made before any of them runs.
 _ELEMENTS_PER_ROUND = 500_000
 _ELEMENTS_OF_A_LARGE_CASE = 100_000
+
+# How many failures have failed again alone, by operator and symptom.
+Reproduced: TypeAlias = Counter[tuple[str, str]]
 
 
 class _Lookalikes:
@@ -51,7 +54,7 @@ class Examiner:
         self._second = Slot(crew, backend)
         self._fresh = FreshWorkers(crew, backend)
         self._control = Slot(crew, Backend(BUILTIN))
-        self._reproduced: Counter[tuple[str, str]] = Counter()
+        self._reproduced: Reproduced = Counter()
         self._deadly = _Lookalikes()
         self._large = _Lookalikes()
 
@@ -73,11 +76,13 @@ class Examiner:
         errand = job.errand(self._backend.name)
         return self._result(errand, self.perform(errand.task))
 
-    def judge(self, jobs: Sequence[Job]) -> list[Result]:
-        """The sweep's operators take turns, but one's cases in a row find its code in the cache."""
+    def judge(self, jobs: Sequence[Job], known: Reproduced) -> tuple[list[Result], Reproduced]:
+        """The results, and what they add to the count that all of a backend's lanes keep."""
+        self._reproduced = known.copy()
+        # The sweep's operators take turns, but one's cases in a row find its code in the cache.
         order = sorted(range(len(jobs)), key=lambda n: jobs[n].operator * jobs[n].generated)
         results = dict(zip(order, self._in_rounds([jobs[n] for n in order]), strict=True))
-        return [results[number] for number in range(len(jobs))]
+        return [results[number] for number in range(len(jobs))], self._reproduced - known
 
     def _in_rounds(self, jobs: Sequence[Job]) -> list[Result]:
         results, errands, elements = [], [], 0

@@ -1,6 +1,7 @@
 """One backend in one of the -j slots, as the main process sees it."""
 
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,20 +13,27 @@ from delegate.execution.session import Session
 from delegate.execution.template import Loaded
 from delegate.execution.trace import Death
 from delegate.judging import native_log
-from delegate.judging.examiner import Examiner
+from delegate.judging.examiner import Examiner, Reproduced
 from delegate.judging.job import Job
 from delegate.result import Result
 
 # A GPU driver may take longer to start than any case takes to run.
 LEAST_LOAD_SECONDS = 30.0
+_COUNTING = threading.Lock()
 
 
 class Lane:
     """Its examiner has a process of its own, which starts on first use. Close it when done."""
 
     def __init__(
-        self, nursery: Nursery, backend: Backend, timeout: float, warn: Callable[[str], None]
+        self,
+        nursery: Nursery,
+        backend: Backend,
+        timeout: float,
+        warn: Callable[[str], None],
+        reproduced: Reproduced,
     ) -> None:
+        self._reproduced = reproduced
         self.backend = backend
         self._nursery = nursery
         self._timeouts = timeout, max(timeout, LEAST_LOAD_SECONDS)
@@ -46,7 +54,12 @@ class Lane:
         return self._ask(Examiner.attempt, job)
 
     def judge(self, jobs: Sequence[Job]) -> list[Result]:
-        return self._ask(Examiner.judge, jobs)
+        with _COUNTING:
+            known = self._reproduced.copy()
+        results, more = self._ask(Examiner.judge, jobs, known)
+        with _COUNTING:
+            self._reproduced.update(more)
+        return results
 
     def close(self) -> None:
         if self._host:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import itertools
 import shlex
 import threading
@@ -21,6 +22,7 @@ from delegate.execution.nursery import Nursery
 from delegate.execution.template import Loaded
 from delegate.execution.worker import LoadError
 from delegate.judging import native_log
+from delegate.judging.examiner import Reproduced
 from delegate.judging.job import Job
 from delegate.judging.lane import Lane
 from delegate.judging.trial import Outcome
@@ -56,6 +58,7 @@ class Runner:
         self._timeout = timeout
         self._loaded: dict[str, Backend] = {}
         self._spare: dict[str, Lane] = {}
+        self._reproduced: dict[str, Reproduced] = {}
         self._threads = ThreadPoolExecutor(workers)
 
     def __enter__(self) -> "Runner":
@@ -125,7 +128,8 @@ class Runner:
             )
 
     def _new_lane(self, backend: Backend) -> Lane:
-        return Lane(self._nursery, backend, self._timeout, self.environment.warn)
+        reproduced = self._reproduced.setdefault(backend.name, collections.Counter())
+        return Lane(self._nursery, backend, self._timeout, self.environment.warn, reproduced)
 
     def backend(self, name: str) -> Backend:
         """A loaded backend, or `builtin`, which always loads."""
@@ -180,13 +184,17 @@ class Runner:
         detail = f"{name} is absent: {self.environment.absent[name]}"
         return job.result(name, Outcome(Verdict.SKIPPED, detail))
 
+    @functools.cached_property
+    def _usual_library(self) -> str | None:
+        return backends.find_library(None)
+
     def with_command(self, job: Job, result: Result) -> Result:
         """Add the command that runs just this case, where someone may want to."""
         if result.verdict in _QUIET or not job.origin:
             return result
         backend = self._loaded[result.backend]
         words = ["delegate-check", *job.origin, "--id", job.id, "--backend", backend.name]
-        if backend.library and backend.library != backends.find_library(None):
+        if backend.library and backend.library != self._usual_library:
             words += ["--delegate", backend.library]
         if options := _given_options(backend):
             words += ["--delegate-options", ";".join(f"{k}:{v}" for k, v in options.items())]

@@ -74,3 +74,19 @@ def test_a_generated_case_that_cannot_be_made_costs_only_itself(results):
     refused, neighbour = results("external", jobs)
     assert (refused.verdict, refused.detail) == ("unsupported", "no such case")
     assert neighbour.verdict == "pass"
+
+
+def test_lanes_share_the_count_of_failures_that_were_confirmed_alone(faulty_library, tmp_path):
+    loads = tmp_path / "loads"
+    options = {"fault": "wrong_value", "loads": str(loads)}
+    choice = backends.choose(["external"], str(faulty_library), options)
+    started = []
+    with Runner(Nursery(None, [sweep.__name__]), choice, workers=2, timeout=60) as runner:
+        runner.load(["external"])
+        for _ in range(2):
+            lane = runner.lane("external")
+            assert {result.verdict for result in lane.judge(JOBS[:1] * 5)} == {"wrong"}
+            lane.close()
+            started.append(len(loads.read_text()) - sum(started))
+    # Each lane has a first and a second worker. Only the first lane runs three cases alone.
+    assert started == [5, 2]
