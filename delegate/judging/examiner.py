@@ -20,7 +20,7 @@ from delegate.result import FAILURES, Result, Verdict
 # run again in a second worker, and alone only if that disagrees.
 _ALONE_PER_SYMPTOM = 3
 # Bounds the memory of cases that are made before any of them runs.
-_ELEMENTS_PER_ROUND = 500_000
+_ELEMENTS_PER_ROUND = 250_000
 _ELEMENTS_OF_A_LARGE_CASE = 100_000
 
 # How many failures have failed again alone, by operator and symptom.
