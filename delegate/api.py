@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from delegate.case import Case
+from delegate.engine.job import Job
+from delegate.engine.plan import plan
+from delegate.engine.runner import Runner
 from delegate.errors import InputError, Unsupported
-from delegate.execution import backends as backend_names
-from delegate.execution.nursery import Nursery
-from delegate.judging.job import Job
-from delegate.judging.plan import plan
-from delegate.judging.runner import Runner
 from delegate.result import Result
+from delegate.runtime import backends as backend_names
 from delegate.sources import intake, suites
 from delegate.sources.naming import Ids
+from delegate.workers.nursery import Nursery
 
 
 def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
@@ -62,7 +62,7 @@ def run(
     ids = Ids()
     jobs = [_job(case, ids) for case in cases]
     with (
-        contextlib.closing(Nursery(runtime, ["delegate.judging.examiner"])) as nursery,
+        contextlib.closing(Nursery(runtime, ["delegate.engine.examiner"])) as nursery,
         Runner(nursery, choice, workers=workers, timeout=timeout) as runner,
     ):
         runner.load(backend.name for backend in choice.backends)

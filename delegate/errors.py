@@ -1,5 +1,14 @@
 """The ways in which a request or a case can be turned down."""
 
+import enum
+
+
+class ExitCode(enum.IntEnum):
+    OK = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    INTERRUPTED = 130
+
 
 class InputError(Exception):
     """Bad usage, a bad file, or a backend that cannot be loaded. The message is for the user."""

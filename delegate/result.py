@@ -3,6 +3,8 @@
 import enum
 from dataclasses import dataclass, field
 
+FORMAT = 1
+
 
 class Verdict(str, enum.Enum):
     PASS = "pass"

@@ -7,9 +7,9 @@ from typing import Literal
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from delegate.execution.environment import Environment
 from delegate.reports import json_report
 from delegate.result import Finding, Result
+from delegate.runtime.environment import Environment
 from delegate.sources.case_schema import CASE_FILE
 from tests import operator_table
 from tests.support import ROOT

@@ -15,8 +15,8 @@ from xml.etree import ElementTree
 import pytest
 
 from delegate.errors import InputError
-from delegate.judging.baseline import Baseline
 from delegate.pytest_support import order
+from delegate.results.baseline import Baseline
 from delegate.sources import suites
 from tests.support import addition, entry, suite, write_cases
 

@@ -1,4 +1,4 @@
-"""The command line. This package only parses arguments; `commands` does the work."""
+"""The command line. A command imports what is slow only once the fork server is starting."""
 
 import gc
 import importlib
@@ -7,9 +7,8 @@ import sys
 
 import click
 
-from delegate.commands import interrupts
-from delegate.commands.options import ExitCode
-from delegate.errors import InputError
+from delegate.cli import interrupts
+from delegate.errors import ExitCode, InputError
 from delegate.reports.text import printable
 from delegate.version import VERSION
 

@@ -3,7 +3,12 @@ from typing import Any
 
 import click
 
+from delegate import files
 from delegate.cli import flags
+from delegate.errors import ExitCode, InputError, Unsupported
+from delegate.reports.console import Styled, say
+from delegate.reports.text import counted
+from delegate.runtime.backends import BUILTIN
 
 
 @click.command("build")
@@ -12,6 +17,25 @@ from delegate.cli import flags
 @flags.filter_flags
 def command(paths: tuple[Path, ...], output: Path, **given: Any) -> int:
     """Write each case's .tflite, inputs and expected outputs."""
-    from delegate.commands.build import build
+    from delegate.engine.plan import plan
+    from delegate.reports import case_folder
+    from delegate.sources import suites
 
-    return build(paths, output, flags.selection(given))
+    jobs = list(flags.selection(given).filtered(suites.source(paths)(BUILTIN)))
+    if not jobs:
+        raise InputError("the filters select no case")
+    files.make_folder(output)
+    written = 0
+    for job in jobs:
+        try:
+            case = job.recipe()
+            planned = plan(case)
+        except Unsupported as reason:
+            say(f"unsupported: {job.id}: {reason}")
+            continue
+        if planned.doubt:
+            say(Styled(f"{job.id}: {planned.doubt}", "yellow"))
+        case_folder.write(output / case_folder.folder_name(job.id), case, planned.model)
+        written += 1
+    say(f"wrote {counted(written, 'model')} to {output}")
+    return ExitCode.OK if written else ExitCode.FAILED

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from delegate.cli import flags
-from delegate.execution import backends
+from delegate.runtime import backends
 
 
 @click.command("doctor")
@@ -19,7 +19,7 @@ from delegate.execution import backends
 )
 def command(json: Path | None, **given: Any) -> int:
     """Check the installation, and say how to mend it."""
-    from delegate.commands.doctor import doctor
+    from delegate.doctor.examine import doctor
 
     choice = flags.choice(given)
     wants_library = given["delegate"] or any(backend.library for backend in choice.backends)

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 import click
 
-from delegate.commands.options import Options, Outputs
-from delegate.execution import backends
-from delegate.execution.runtimes import RUNTIMES
+from delegate.cli.options import Options
+from delegate.reports.outputs import Outputs
+from delegate.runtime import backends
+from delegate.runtime.runtimes import RUNTIMES
 from delegate.sources.selection import Filter, Selection
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -1,10 +1,13 @@
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import click
 
 from delegate.cli import flags
-from delegate.commands.options import started
+from delegate.cli.options import started
+from delegate.errors import InputError
+from delegate.runtime.backends import BUILTIN
 
 
 @click.command("model")
@@ -25,6 +28,34 @@ def command(file: Path, inputs: tuple[Path, ...], save_real_data: bool, **given:
     if save_real_data and not options.save_failures:
         raise click.UsageError("--save-real-data needs --save-failures DIR")
     with started(options, "delegate.sources.model_file") as nursery:
-        from delegate.commands.model import model
+        from delegate.cli import check
+        from delegate.cli.model_failures import follow_up
+        from delegate.graph import reader
+        from delegate.reports import model_view
+        from delegate.sources import model_file
+        from delegate.sources.model_inputs import with_inputs
+        from delegate.sources.model_values import Observed, observe
 
-        return model(options, nursery, file, inputs=inputs, save_real_data=save_real_data)
+        graph = with_inputs(reader.read(file), inputs)
+        # Their names are final already, so the filters can be applied before anything runs.
+        jobs = model_file.jobs(Observed(graph), file, inputs)
+        if nursery is None:
+            return check.list_cases(options, lambda backend: jobs)
+        names = check.selected_backends(options, lambda backend: jobs)
+        with (
+            tempfile.TemporaryDirectory(prefix="delegate-check-") as scratch,
+            check.checking(options, nursery) as (runner, record),
+        ):
+            runner.load(names)
+            lane = runner.lane(BUILTIN)
+            try:
+                jobs = model_file.jobs(observe(graph, lane, Path(scratch)), file, inputs)
+            except InputError as error:
+                raise InputError(f"{file}: {error}") from None
+            lane.close()
+            check.run_jobs(options, lambda backend: jobs, runner, record)
+            by_id = {job.id: job for job in jobs}
+            follow_up(record, runner, by_id, options.save_failures, save_real_data)
+        return check.finish(
+            options, record, lambda: model_view.show(record, real_data=save_real_data)
+        )

@@ -11,6 +11,6 @@ from delegate.cli import flags
 @flags.output_flags
 def command(paths: tuple[Path, ...], **given: Any) -> int:
     """Merge, compare and render saved reports."""
-    from delegate.commands.report import report
+    from delegate.reports.saved_runs import report
 
     return report(paths, flags.outputs(given))

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from delegate.cli import flags
-from delegate.commands.options import started
+from delegate.cli.options import started
 
 
 @click.command("run")
@@ -14,6 +14,21 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
     """Run case files or folders; with none, the built-in suites."""
     options = flags.options(given)
     with started(options) as nursery:
-        from delegate.commands.run import run
+        from delegate.cli import check
+        from delegate.cli.investigate import investigate
+        from delegate.reports import terminal
+        from delegate.sources import suites
 
-        return run(options, nursery, paths)
+        source = suites.source(paths)
+        if nursery is None:
+            return check.list_cases(options, source)
+        with check.checking(options, nursery) as (runner, record):
+            check.run_jobs(options, source, runner, record)
+            if options.save_failures:
+                investigate(
+                    record,
+                    runner,
+                    lambda result: next(j for j in source(result.backend) if j.id == result.id),
+                    options.save_failures,
+                )
+        return check.finish(options, record, lambda: terminal.show(record, grouped=False))

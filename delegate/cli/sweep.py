@@ -1,9 +1,14 @@
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import click
 
 from delegate.cli import flags
-from delegate.commands.options import started
+from delegate.cli.options import started
+from delegate.reports.console import say
+from delegate.sources.selection import Filter
 
 
 @click.command("sweep")
@@ -15,6 +20,33 @@ def command(operator: tuple[str, ...], cases: int | None, seed: int, **given: An
     """Run generated cases, and group and shrink what fails."""
     options = flags.options(given)
     with started(options, "delegate.sources.sweep") as nursery:
-        from delegate.commands.sweep import sweep
+        from delegate.cli import check
+        from delegate.cli.investigate import investigate
+        from delegate.engine.job import Job
+        from delegate.reports import terminal
+        from delegate.sources import sweep
 
-        return sweep(options, nursery, operators=operator, cases=cases, seed=seed, ids=given["id"])
+        entries = sweep.operators_named(operator)
+        words = [word for group in given["id"] for word in group.split(",")]
+        exact: dict[str, Job] = {}
+        # An exact id makes its case directly, even one that the sweep itself would not reach.
+        if words and not any(wildcard in word for word in words for wildcard in "*?"):
+            exact = {job.id: job for job in map(sweep.job_for, words)}
+            options = replace(options, selection=replace(options.selection, ids=Filter()))
+
+        def source(backend: str) -> Iterable[Job]:
+            return exact.values() if exact else itertools.islice(sweep.jobs(entries, seed), cases)
+
+        if nursery is None:
+            return check.list_cases(options, source)
+        with check.checking(options, nursery) as (runner, record):
+            check.run_jobs(options, source, runner, record)
+            investigate(record, runner, lambda r: sweep.job_for(r.id), options.save_failures)
+
+        def show() -> None:
+            terminal.show(record, grouped=True)
+            if cases and not exact and cases < (enough := sweep.covering_count(entries)):
+                say()
+                say(f"--cases {enough} would touch every value of every axis of these operators")
+
+        return check.finish(options, record, show, whole_run=not exact)

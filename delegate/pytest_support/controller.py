@@ -6,15 +6,15 @@ from typing import Any
 
 import pytest
 
-from delegate.commands import publish
-from delegate.commands.options import ExitCode, Outputs
-from delegate.execution.environment import Environment
+from delegate.errors import ExitCode
 from delegate.pytest_support import order
 from delegate.pytest_support.node import Node
 from delegate.pytest_support.order import NAME, as_usage_error, printed
-from delegate.reports import terminal
+from delegate.reports import publish, terminal
 from delegate.reports.console import say
+from delegate.reports.outputs import Outputs
 from delegate.result import Result, Verdict
+from delegate.runtime.environment import Environment
 
 _FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 

@@ -8,16 +8,16 @@ from typing import Any, NoReturn
 
 import pytest
 
+from delegate.engine.job import Job
+from delegate.engine.lane import Lane
+from delegate.engine.runner import Runner
 from delegate.errors import InputError
-from delegate.execution.environment import Environment
-from delegate.execution.nursery import Nursery
-from delegate.judging.job import Job
-from delegate.judging.lane import Lane
-from delegate.judging.runner import Runner
 from delegate.pytest_support.order import NAME, Order, as_usage_error, printed
 from delegate.reports import terminal
 from delegate.reports.text import printable
 from delegate.result import FAILURES, Result, Verdict
+from delegate.runtime.environment import Environment
+from delegate.workers.nursery import Nursery
 
 
 class Node:
@@ -69,7 +69,7 @@ class Node:
             return
         with self._telling_the_controller():
             choice = self.order.choice()
-            nursery = Nursery(self.order.runtime, ["delegate.judging.examiner"])
+            nursery = Nursery(self.order.runtime, ["delegate.engine.examiner"])
             self._resources.callback(nursery.close)
             self._runner = self._resources.enter_context(
                 Runner(nursery, choice, workers=1, timeout=self.order.timeout)

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 import pytest
 
+from delegate.engine.job import Job
 from delegate.errors import InputError
-from delegate.execution import backends
-from delegate.judging.baseline import Baseline
-from delegate.judging.job import Job
 from delegate.reports.text import printable
 from delegate.result import Result, Verdict
+from delegate.results.baseline import Baseline
+from delegate.runtime import backends
 from delegate.sources import suites
 from delegate.version import VERSION
 

@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from delegate.judging.baseline import Change
 from delegate.reports.console import heading, say, verdict_piece
-from delegate.reports.record import Record
-from delegate.reports.saved import key
 from delegate.reports.text import counted
 from delegate.result import Verdict
+from delegate.results.baseline import Change
+from delegate.results.record import Record
+from delegate.results.saved import key
 
 _MOST_EXAMPLES = 20
 _FACTS = ("cpu", "os", "runtime", "runtime_version", "delegate", "armnn", "options", "tool")

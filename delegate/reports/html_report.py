@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from importlib import resources
 from typing import IO
 
-from delegate.execution import backends
-from delegate.reports import json_report, standing
-from delegate.reports.record import Record
+from delegate.reports import json_report
 from delegate.reports.text import without_controls
 from delegate.result import Result, Verdict
+from delegate.results import status
+from delegate.results.record import Record
+from delegate.runtime import backends
 
 _CHUNK = 500
 # Read as the page opens. The rest of a result is parsed only when someone asks to see it.
@@ -47,7 +48,7 @@ def write(records: Sequence[Record], file: IO[str]) -> None:
                 [
                     *(getattr(r, name) for name in _LISTED),
                     record.fails(r),
-                    standing.remark(record, r),
+                    status.remark(record, r),
                 ]
                 for r in chunk
             ]
@@ -64,7 +65,7 @@ def _asset(name: str) -> str:
 def _status(record: Record) -> str:
     if record.environment.interrupted:
         return "interrupted"
-    return "failed" if standing.has_failed(record) else "ok"
+    return "failed" if status.has_failed(record) else "ok"
 
 
 def _without_scripts(record: Record) -> str:
@@ -80,8 +81,8 @@ def _board(record: Record) -> dict[str, object]:
     return {
         "environment": record.environment,
         "status": _status(record),
-        "problems": standing.problems(record),
-        "partial": standing.partial(record),
+        "problems": status.problems(record),
+        "partial": status.partial(record),
         "baseline": str(record.baseline.path) if record.baseline else "",
         "findings": record.findings,
     }

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import IO, Any
 
-from delegate.reports.record import Record
 from delegate.reports.text import LAVA_MARK
-from delegate.result import Finding, Result
+from delegate.result import FORMAT, Finding, Result
+from delegate.results.record import Record
 
-FORMAT = 1
 ALWAYS = ("id", "suite", "name", "operator", "backend", "verdict", "detail", "lowerings")
 
 

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import IO
 
-from delegate.reports import standing
-from delegate.reports.record import Record
 from delegate.reports.text import without_controls
 from delegate.result import FAILURES, Result, Verdict
+from delegate.results import status
+from delegate.results.record import Record
 
 _ERRORS = (Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT)
 _TOOL = "delegate-check"
@@ -24,7 +24,7 @@ def write(records: Sequence[Record], file: IO[str]) -> None:
 
 
 def _suite(record: Record, prefix: str) -> Iterator[str]:
-    problems = standing.problems(record) + [standing.INTERRUPTED] * record.environment.interrupted
+    problems = status.problems(record) + [status.INTERRUPTED] * record.environment.interrupted
     outcomes = Counter(_outcome(record, result) for result in record)
     heading = _attributes(
         name=prefix + _TOOL,
@@ -70,7 +70,7 @@ def _case(record: Record, result: Result, prefix: str) -> str:
     )
     if not (outcome := _outcome(record, result)):
         return f"<testcase {names}/>\n"
-    remark = standing.remark(record, result)
+    remark = status.remark(record, result)
     verdict = f"{result.verdict} ({remark})" if remark else str(result.verdict)
     message = ": ".join(filter(None, [verdict, result.detail]))
     # GitLab shows an element's text and not its message.

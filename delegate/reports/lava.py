@@ -4,8 +4,8 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 
-from delegate.reports.record import Record
 from delegate.result import Verdict
+from delegate.results.record import Record
 
 # LAVA ends a signal at `>` and splits it at white space and `=`. A name is also part of a URL.
 _AWKWARD = re.compile(r"[^A-Za-z0-9_/=]")

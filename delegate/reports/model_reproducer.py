@@ -6,14 +6,14 @@ from importlib import resources
 from pathlib import Path
 
 from delegate.case import Case, Tensor, Tolerance
-from delegate.execution.backends import Backend
-from delegate.execution.environment import Environment
+from delegate.engine.graph_trial import Trial
 from delegate.files import naming
-from delegate.judging.graph_trial import Trial
-from delegate.model import writer
-from delegate.model.graph import Graph
+from delegate.graph import writer
+from delegate.graph.graph import Graph
 from delegate.reports import case_folder
 from delegate.result import Result
+from delegate.runtime.backends import Backend
+from delegate.runtime.environment import Environment
 
 
 def write(

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from delegate.judging import native_log
-from delegate.judging.allowance import amount
-from delegate.model.graph import ranges
+from delegate.check import native_log
+from delegate.check.allowance import amount
+from delegate.graph.graph import ranges
 from delegate.reports import terminal
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
-from delegate.reports.record import Record
 from delegate.reports.text import counted
 from delegate.result import FAILURES, Finding, Result, Verdict
+from delegate.results.record import Record
 
 _WIDEST_OUTPUT = 40
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from delegate.case import Case
-from delegate.execution.backends import Backend
-from delegate.execution.environment import Environment
+from delegate.engine.plan import accuracy_of, plan, tolerance_of
 from delegate.files import naming
-from delegate.judging.plan import accuracy_of, plan, tolerance_of
 from delegate.reports import case_folder
 from delegate.result import Result
+from delegate.runtime.backends import Backend
+from delegate.runtime.environment import Environment
 
 
 def write(

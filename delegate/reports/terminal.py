@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from delegate.execution.environment import Environment
-from delegate.judging import native_log
+from delegate.check import native_log
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
-from delegate.reports.record import Record
 from delegate.reports.text import counted
 from delegate.result import FAILURES, Finding, Result, Verdict
+from delegate.results.record import Record
+from delegate.runtime.environment import Environment
 
 _MOST_REASONS = 8
 _MOST_CHANGES = 50

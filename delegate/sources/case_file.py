@@ -10,8 +10,8 @@ import numpy as np
 
 from delegate import limits
 from delegate.case import TYPE_NAMES, Array, Case, Quantisation, Tensor, Tolerance
+from delegate.engine.job import Job
 from delegate.errors import InputError, Unsupported
-from delegate.judging.job import Job
 from delegate.operators import onnx_mappings, registry
 from delegate.sources import intake
 from delegate.sources.case_format import CaseEntry, SuiteEntry, TensorEntry

@@ -9,9 +9,9 @@ import numpy as np
 
 from delegate import limits
 from delegate.case import Case, Tensor
+from delegate.engine.job import given, refusal
 from delegate.errors import InvalidCase, Unsupported, require
-from delegate.judging.job import given, refusal
-from delegate.model import options as option_tables
+from delegate.graph import options as option_tables
 from delegate.operators import onnx_mappings
 from delegate.operators.lowering import OnnxNode
 

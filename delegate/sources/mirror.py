@@ -8,7 +8,7 @@ import functools
 from collections.abc import Iterator
 
 from delegate.case import Case, Quantisation
-from delegate.judging.job import Job, given
+from delegate.engine.job import Job, given
 from delegate.sources.shorthand import tensor as t
 
 _SUITES = {"TILE": "TileTests", "GATHER_ND": "GATHER_ND"}

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from delegate.judging import obstacles
-from delegate.judging.graph_job import GraphJob
-from delegate.judging.job import refusal
-from delegate.model.graph import Graph, cut
+from delegate.check import obstacles
+from delegate.engine.graph_job import GraphJob
+from delegate.engine.job import refusal
+from delegate.graph.graph import Graph, cut
 from delegate.sources.model_values import Observed
 from delegate.sources.naming import slug
 

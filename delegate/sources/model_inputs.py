@@ -14,7 +14,7 @@ from delegate import limits
 from delegate.case import Array
 from delegate.errors import InputError, Unsupported
 from delegate.files import naming
-from delegate.model.graph import Edge, Graph
+from delegate.graph.graph import Edge, Graph
 
 _UNREADABLE = (
     *(ValueError, EOFError, MemoryError, OverflowError, SyntaxError, TypeError, RuntimeError),

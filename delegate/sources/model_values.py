@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from delegate.case import Array
+from delegate.check import native_log, obstacles
+from delegate.engine.graph_runs import Runs
+from delegate.engine.graph_trial import rejection
+from delegate.engine.lane import Lane
 from delegate.errors import InputError
-from delegate.execution.graphs import Kernels
-from delegate.execution.session import Session
-from delegate.execution.trace import Death
-from delegate.judging import native_log, obstacles
-from delegate.judging.graph_runs import Runs
-from delegate.judging.graph_trial import rejection
-from delegate.judging.lane import Lane
-from delegate.model import exposing
-from delegate.model.graph import Edge, Graph, Stored, cut
-from delegate.sources.made_up import Maker
+from delegate.graph import exposing
+from delegate.graph.graph import Edge, Graph, Stored, cut
+from delegate.graph.random_data import Maker
+from delegate.runtime.graphs import Kernels
+from delegate.runtime.session import Session
+from delegate.workers.trace import Death
 
 # These unpack weights. A delegate sees through them, and takes what they give for a constant.
 _UNPACKERS = ("DEQUANTIZE", "DENSIFY")

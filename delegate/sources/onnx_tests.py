@@ -15,9 +15,9 @@ from onnx import AttributeProto, ModelProto, NodeProto, TensorProto
 
 from delegate import limits
 from delegate.case import TYPE_NAMES, Array, Case, Tensor
+from delegate.engine.job import Job
 from delegate.errors import InputError, Unsupported
 from delegate.files import naming
-from delegate.judging.job import Job
 from delegate.sources import intake
 from delegate.sources.naming import Ids
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from delegate.engine.job import Job
 from delegate.errors import InputError
 from delegate.files import naming
-from delegate.judging.job import Job
 from delegate.sources import case_file
 from delegate.sources.naming import slug
 

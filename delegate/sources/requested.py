@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from delegate.case import Tensor
-from delegate.judging.job import Job, given
+from delegate.engine.job import Job, given
 from delegate.sources import intake
 from delegate.sources.naming import Ids
 from delegate.sources.shorthand import tensor as t

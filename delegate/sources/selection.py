@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from delegate.judging.job import Job
+    from delegate.engine.job import Job
 
 
 def _compile(patterns: Sequence[str]) -> re.Pattern[str] | None:

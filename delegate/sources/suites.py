@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from delegate.judging.job import Source
+from delegate.engine.job import Source
 from delegate.sources import mirror, requested
 
 

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from delegate.case import Case
+from delegate.engine.job import Job
 from delegate.errors import InputError
-from delegate.judging.job import Job
 from delegate.operators import registry
 from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator

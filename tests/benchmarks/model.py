@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from delegate.execution import runtimes
+from delegate.runtime import runtimes
 from tests.model_command.nets import Net
 
 MOBILENET = "models/mobilenet_v1_0.25_128_quant.tflite"

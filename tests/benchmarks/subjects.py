@@ -10,14 +10,15 @@ import sys
 import time
 from pathlib import Path
 
-from delegate.commands import check
-from delegate.commands.options import Options, Outputs, started
-from delegate.execution import backends, runtimes
-from delegate.execution.crew import CASES_PER_WORKER
-from delegate.judging.plan import plan
-from delegate.judging.trial import invocations
+from delegate.cli import check
+from delegate.cli.options import Options, started
+from delegate.engine.plan import plan
+from delegate.engine.trial import invocations
 from delegate.reports import terminal
+from delegate.reports.outputs import Outputs
+from delegate.runtime import backends, runtimes
 from delegate.sources import sweep
+from delegate.workers.crew import CASES_PER_WORKER
 
 _PR_SET_CHILD_SUBREAPER = 36
 _CONVERTER_SAMPLE = 40

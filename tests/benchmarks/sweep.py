@@ -9,8 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from delegate.execution.nursery import tuned_environment
 from delegate.sources import case_writer, sweep
+from delegate.workers.nursery import tuned_environment
 from tests.support import ROOT
 
 TOOL = [sys.executable, "-m", "delegate"]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from delegate.execution import runtimes
+from delegate.runtime import runtimes
 from tests.doctor.support import compile_library, visit
 from tests.support import ROOT
 

@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from delegate.execution.diagnosis.check import NoAnswer, ask
-from delegate.execution.diagnosis.library import check_armnn, check_library, describe_release
+from delegate.doctor.check import NoAnswer, ask
+from delegate.doctor.library import check_armnn, check_library, describe_release
 from tests.doctor.support import compile_library, visit
 
 # The checks fork, which is safe in the command: it has no threads yet, unlike pytest-xdist.

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from delegate.execution import backends
-from delegate.execution.nursery import Nursery
-from delegate.judging.runner import Runner
-from delegate.model import reader
+from delegate.engine.runner import Runner
+from delegate.graph import reader
+from delegate.runtime import backends
 from delegate.sources import model_file
 from delegate.sources.model_inputs import with_inputs
 from delegate.sources.model_values import observe
+from delegate.workers.nursery import Nursery
 from tests.model_command import nets
 
 

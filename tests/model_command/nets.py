@@ -8,9 +8,9 @@ import flatbuffers
 import numpy as np
 import pytest
 
-from delegate.model import writer
-from delegate.model.graph import Edge, Graph, Node, Scales
-from delegate.model.schema import enum
+from delegate.graph import writer
+from delegate.graph.graph import Edge, Graph, Node, Scales
+from delegate.graph.schema import enum
 
 CODES = enum("BuiltinOperator")
 CONVOLUTION = {"padding": "SAME", "stride_w": 1, "stride_h": 1}

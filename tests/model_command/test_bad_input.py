@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from delegate.errors import InputError
-from delegate.model import reader
-from delegate.model.flat import File, Table
+from delegate.graph import reader
+from delegate.graph.flat import File, Table
 from delegate.sources import model_file
 from delegate.sources.model_inputs import with_inputs
 from delegate.sources.model_values import Observed

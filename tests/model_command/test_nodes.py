@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from delegate import build_model
-from delegate.judging import allowance
-from delegate.model import reader
-from delegate.model.graph import cut
+from delegate.check import allowance
+from delegate.graph import random_data, reader
+from delegate.graph.graph import cut
 from delegate.operators import registry
-from delegate.sources import made_up, sweep
+from delegate.sources import sweep
 from tests.model_command.nets import Net, edited, scales
 
 
@@ -50,7 +50,7 @@ def test_every_operator_with_an_entry_survives_cutting_and_made_up_data(
         assert trial.outcome.verdict == "pass", (name, trial.outcome)
         for tensor, value in zip(case.outputs, trial.expected, strict=True):
             np.testing.assert_allclose(value, tensor.data, rtol=1e-3, atol=1e-3, err_msg=name)
-        object.__setattr__(node, "graph", made_up.anonymous(node.graph, 1, 1))
+        object.__setattr__(node, "graph", random_data.anonymous(node.graph, 1, 1))
         assert lane.attempt(node).verdict == "pass", name
         ran += 1
     assert ran >= 4

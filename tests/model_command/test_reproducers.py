@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from delegate.errors import Unsupported
-from delegate.model import reader
-from delegate.sources import made_up
+from delegate.graph import random_data, reader
 from tests.model_command import nets
 from tests.model_command.nets import CODES, Net, edited, reproduce
 from tests.support import ROOT
@@ -82,7 +81,7 @@ def test_only_operands_that_decide_shapes_stay(tmp_path, jobs_of):
     net.node("TILE", [rows, net.constant([2, 3])], [16, 12], "TileOptions")
     graph = jobs_of(net.save(tmp_path / "m.tflite"))[-1].graph
     piece = graph.piece(graph.nodes)
-    anonymous = made_up.anonymous(piece, 1, 1)
+    anonymous = random_data.anonymous(piece, 1, 1)
     same = [
         edge.value().tolist()
         for number, edge in anonymous.tensors.items()
@@ -96,7 +95,7 @@ def test_custom_options_are_never_saved_by_default(tmp_path):
     net = Net()
     net.node("CUSTOM", [net.input([4])], custom_name=b"Npu", custom_options=b"compiled weights")
     with pytest.raises(Unsupported, match="may hold your data"):
-        made_up.anonymous(reader.read(net.save(tmp_path / "m.tflite")), 1, 1)
+        random_data.anonymous(reader.read(net.save(tmp_path / "m.tflite")), 1, 1)
 
 
 def test_the_docs_list_exactly_the_operands_that_stay():
@@ -107,5 +106,5 @@ def test_the_docs_list_exactly_the_operands_that_stay():
         for positions, operators in rows
         for operator in operators.split(", ")
     }
-    assert listed == made_up.SHAPE_OPERANDS
+    assert listed == random_data.SHAPE_OPERANDS
     assert set(listed) <= set(CODES)

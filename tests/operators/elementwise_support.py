@@ -3,7 +3,7 @@
 import numpy as np
 
 from delegate.case import Case, Quantisation, Tensor
-from delegate.judging.plan import first_mismatch
+from delegate.engine.plan import first_mismatch
 from delegate.operators import registry
 from delegate.sources import intake, sweep
 

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from delegate.execution import backends
-from delegate.execution.nursery import Nursery
-from delegate.judging.runner import Runner
+from delegate.engine.runner import Runner
 from delegate.operators import registry
+from delegate.runtime import backends
 from delegate.sources import sweep
+from delegate.workers.nursery import Nursery
 from tests import tflite_faults
 
 each_operator = pytest.mark.parametrize("name", registry())

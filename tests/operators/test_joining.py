@@ -1,7 +1,7 @@
 import pytest
 
+from delegate.engine.plan import tolerance_of
 from delegate.errors import InvalidCase, Unsupported
-from delegate.judging.plan import tolerance_of
 from tests.operators.movement_support import ROWS, answers, lowered, node, quantised, tensor
 
 HALVES = quantised([9], 0.5, 7, "uint8")

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from delegate.engine import smaller
 from delegate.errors import Unsupported
-from delegate.judging import smaller
 from delegate.operators import registry
 from delegate.operators.movement import Patterns
 from delegate.sources import sweep

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 import delegate
-from delegate.execution import runtimes
-from delegate.execution.backends import Backend
-from delegate.execution.environment import this_machine
 from delegate.reports import reproducer
+from delegate.runtime import runtimes
+from delegate.runtime.backends import Backend
+from delegate.runtime.environment import this_machine
 from delegate.sources import sweep
 from tests import tflite_faults
 

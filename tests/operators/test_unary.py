@@ -1,8 +1,8 @@
 import pytest
 
 from delegate.case import Case
+from delegate.engine.plan import tolerance_of
 from delegate.errors import InvalidCase, Unsupported
-from delegate.judging.plan import tolerance_of
 from delegate.operators import registry
 from tests.operators.elementwise_support import INF, NAN, accepts, assert_answer, lowered, swept
 from tests.operators.elementwise_support import tensor as t

@@ -1,0 +1,1 @@
+"""Comparison, tolerances and the verdict, as pure functions."""

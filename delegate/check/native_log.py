@@ -1,0 +1,28 @@
+"""Reading what a delegate printed."""
+
+import functools
+import re
+
+NO_MESSAGE = "no message"
+# Arm NN's delegate gives its reasons at TFLite's INFO level, so only greetings can be dropped.
+_NOISE = re.compile(r"^(VERBOSE|Info|Debug|Trace)\b|^INFO: .*\b(Created|Initialized)\b")
+_SEVERITY = re.compile(r"^(INFO|WARNING|ERROR|Warning|Error|Fatal): *")
+# TFLite joins the messages of its error reporter with nothing between them.
+_SEAM = re.compile(
+    r"(?<=[a-z.)])(?=Operator [A-Z_]+ \[|Node number \d)|(?<=\.)(?=tflite/|tensorflow/)"
+)
+_MOST_CHARACTERS = 600
+
+
+@functools.lru_cache(maxsize=256)
+def essence(log: str) -> str:
+    """The lines that may say why, as one line and without repeats."""
+    lines = [line.strip() for line in _SEAM.sub("\n", log).splitlines() if line.strip()]
+    telling = [_SEVERITY.sub("", line) for line in lines if not _NOISE.match(line)]
+    return " | ".join(dict.fromkeys(telling))[:_MOST_CHARACTERS]
+
+
+@functools.lru_cache(maxsize=256)
+def gist(message: str) -> str:
+    """A message without what varies from case to case: numbers, and lists of them."""
+    return re.sub(r"(?<![\w.])-?\d[\w.]*(\s*[,x]\s*-?\d[\w.]*)*", "N", message)[:300]

@@ -1,0 +1,38 @@
+"""Why a node, or a whole model, cannot be checked."""
+
+from collections.abc import Iterable
+
+from delegate.graph.graph import Graph, Node
+
+_RANDOM = ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL")
+
+
+def of_values(graph: Graph, numbers: Iterable[int]) -> str:
+    """Why these tensors cannot be fed or compared, if they cannot."""
+    for number in numbers:
+        edge = graph.tensors[number]
+        if edge.dtype is None and not edge.constant:
+            return f"a run-time tensor of type {edge.element} can be neither fed nor compared"
+    return ""
+
+
+def of_node(graph: Graph, node: Node) -> str:
+    if node.obstacle:
+        return node.obstacle
+    for number in (*node.operands, *node.results, *node.intermediates):
+        if obstacle := graph.tensors[number].obstacle:
+            return f"it cannot be cut out: its tensor {graph.tensors[number]} {obstacle}"
+    if not set(node.results) - set(node.operands):
+        return of_values(graph, node.operands) or "it has no output to compare"
+    if node.operator in _RANDOM:
+        return "its output is random"
+    return of_values(graph, (*node.operands, *node.results))
+
+
+def of_model(graph: Graph) -> str:
+    if not graph.outputs:
+        return "no node makes an output of the model"
+    for node in graph.nodes:
+        if node.operator in _RANDOM:
+            return f"the output of node {node.number} is random"
+    return of_values(graph, (*graph.inputs, *graph.outputs))

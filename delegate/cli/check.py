@@ -1,0 +1,108 @@
+"""The pipeline that `run`, `sweep` and `model` share."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from delegate import files
+from delegate.cli import interrupts
+from delegate.cli.options import Options
+from delegate.engine.job import Job, Source
+from delegate.engine.runner import Runner
+from delegate.errors import ExitCode, InputError
+from delegate.reports import publish
+from delegate.reports.console import say
+from delegate.reports.progress import Progress
+from delegate.result import FAILURES
+from delegate.results.record import Record
+from delegate.workers.nursery import Nursery
+
+
+def selected_backends(options: Options, source: Source) -> list[str]:
+    """The backends on which the filters leave any case. No other backend is even loaded."""
+    selection = options.selection
+    names = [
+        backend.name
+        for backend in options.choice.backends
+        if selection.backends.admits(backend.name)
+        and next(selection.filtered(source(backend.name)), None)
+    ]
+    if not names:
+        raise InputError("the filters select no case; --list-test-cases shows what there is")
+    return names
+
+
+def list_cases(options: Options, source: Source) -> ExitCode:
+    """doctest's listings. A case that runs on several backends is one case with subcases."""
+    seen: set[int] = set()
+    for backend in selected_backends(options, source):
+        for job in options.selection.share(source(backend)):
+            key = hash(job.suite if options.listing == "suites" else (job.id, job.name))
+            if key not in seen and options.listing != "count":
+                say(job.suite if options.listing == "suites" else job.name)
+            seen.add(key)
+    if options.listing == "count":
+        say(str(len(seen)))
+    return ExitCode.OK
+
+
+@contextlib.contextmanager
+def checking(options: Options, nursery: Nursery) -> Iterator[tuple[Runner, Record]]:
+    """Ctrl-C ends the block, and what was recorded so far stays good. So do the files."""
+    with Runner(
+        nursery, options.choice, workers=options.workers, timeout=options.timeout
+    ) as runner:
+        record = publish.new_record(runner.environment, options.outputs)
+        index, count = options.selection.shard
+        record.environment.shard = f"{index}/{count}" if count > 1 else ""
+        if options.save_failures:
+            files.make_folder(options.save_failures)
+        try:
+            yield runner, record
+        except KeyboardInterrupt:
+            record.environment.interrupted = True
+        except (InputError, OSError):
+            if record.tally:  # A backend that stops loading must not cost the results so far.
+                record.environment.interrupted = True
+                publish.write_files(record, options.outputs)
+            raise
+    if record.environment.interrupted and not record.findings:
+        record.group_findings()
+
+
+def run_jobs(options: Options, source: Source, runner: Runner, record: Record) -> None:
+    names = selected_backends(options, source)
+    runner.load(names)
+    absent = runner.environment.absent
+
+    def jobs(name: str) -> Iterator[Job]:
+        chosen = options.selection.share(source(name))
+        if name not in absent:
+            return chosen
+        # Cases run on the backends that are there. Only those that name an absent one are skipped.
+        return filter(lambda job: job.mirrored, chosen) if has_mirrored(name) else iter(())
+
+    def has_mirrored(name: str) -> bool:
+        return not next(iter(source(name))).generated
+
+    if all(name in absent and not next(jobs(name), None) for name in names):
+        raise InputError(f"the filters select only {names[0]}, which is absent: {absent[names[0]]}")
+    with Progress(lambda: sum(1 for name in names for _ in jobs(name))) as progress:
+        for name in names:
+            progress.label = name
+            for result in runner.results(name, jobs(name)):
+                record.add(result)
+                progress.done += 1
+                progress.failed += result.verdict in FAILURES
+    record.group_findings()
+
+
+def finish(
+    options: Options, record: Record, show: Callable[[], None], *, whole_run: bool = True
+) -> ExitCode:
+    """Files come first, since a closed pipe may cut the terminal view short."""
+    with contextlib.closing(record):
+        with interrupts.ignored():
+            publish.write_files(record, options.outputs)
+        show()
+        whole_run = whole_run and not options.selection.is_partial
+        return publish.conclude(record, whole_run=whole_run)

@@ -1,0 +1,198 @@
+"""The delegate's library: its file, what it depends on, its entry points and its Arm NN."""
+
+import ctypes
+import os
+import platform
+import re
+import shlex
+from pathlib import Path
+
+from delegate.doctor import elf
+from delegate.doctor.check import Check, NoAnswer, ask
+from delegate.runtime import backends
+
+_ENTRY_POINTS = ("tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate")
+_HOW_TO_NAME = "give --delegate LIB or set ARMNN_DELEGATE; docker/cross-test has Arm NN's"
+_COPY_AGAIN = "copy or build it again"
+# Arm NN's library knows only its ABI version. These are the releases that brought one in.
+_RELEASES = {(27, 0): "21.11", (32, 0): "23.02", (33, 0): "23.08", (34, 0): "24.11"}
+_GET_VERSION = "_ZN5armnn10GetVersionB5cxx11Ev"
+
+
+class _LinkMap(ctypes.Structure):
+    _fields_ = (("address", ctypes.c_void_p), ("name", ctypes.c_char_p))
+
+
+class _ShortString(ctypes.Structure):
+    """libstdc++'s std::string, which keeps up to 15 characters in itself."""
+
+    _fields_ = (("data", ctypes.c_void_p), ("size", ctypes.c_size_t), ("text", ctypes.c_char * 16))
+
+
+def check_library(library: str, timeout: float, *, named: bool) -> list[Check]:
+    """The checks up to the first that fails, since each needs the one before."""
+    try:
+        path = library if os.sep in library else ask(timeout, _search, library)
+    except NoAnswer as error:
+        return [Check("delegate", "failed", f"loading {library}: {error}", _COPY_AGAIN)]
+    if not path:
+        detail = f"{library} is not on the loader's path"
+        return [Check("delegate", "failed" if named else "absent", detail, _HOW_TO_NAME)]
+    checks = []
+    for name, question, arguments in (
+        ("delegate", _check_file, [path]),
+        ("dependencies", _check_loading, [library, path]),
+        ("entry points", _check_entry_points, [library]),
+    ):
+        try:
+            checks.append(ask(timeout, question, *arguments))
+        except NoAnswer as error:
+            remedy = f"the library, or one that it needs, is faulty: {_COPY_AGAIN}"
+            checks.append(Check(name, "failed", f"{path}: {error}", remedy))
+        if checks[-1].status == "failed":
+            break
+    return checks
+
+
+def check_armnn(library: str, timeout: float) -> tuple[Check | None, str]:
+    """None if a library that loads has no Arm NN. Also returns the file name of that Arm NN."""
+    try:
+        abi, path = ask(timeout, _armnn_version, library)
+    except NoAnswer as error:
+        remedy = "state Arm NN's release yourself in a bug report"
+        return Check("Arm NN", "warning", f"its version cannot be read: {error}", remedy), ""
+    if not abi:
+        return None, ""
+    detail = f"ABI {abi}, {describe_release(abi)}, in {path or 'the delegate itself'}"
+    return Check("Arm NN", "ok", detail), Path(path).name
+
+
+def describe_release(abi: str) -> str:
+    numbers = (*map(int, abi.split(".")), 0)[:2]
+    for position, (known, release) in enumerate(_RELEASES.items()):
+        if numbers == known:
+            return f"release {release}"
+        if numbers < known:
+            earlier = f"after {list(_RELEASES.values())[position - 1]} and " if position else ""
+            return f"a release {earlier}before {release}"
+    return f"a release after {release}"
+
+
+def _search(name: str) -> str:
+    try:
+        loaded = ctypes.CDLL(name)
+    except OSError as error:
+        found = (folder / name for folder in elf.usual_folders())
+        # Where the loader did find it and then refused it, its message often has the path.
+        said = re.search(rf"/[^\s:]*/{re.escape(name)}(?![\w.])", str(error))
+        return said[0] if said else next(map(str, filter(os.path.lexists, found)), "")
+    # A handle is the loader's own record of the library.
+    return os.fsdecode(_LinkMap.from_address(loaded._handle).name)
+
+
+def _check_file(path: str) -> Check:
+    def failed(problem: str, remedy: str) -> Check:
+        return Check("delegate", "failed", f"{path} {problem}", remedy)
+
+    if os.path.islink(path) and not os.path.exists(path):
+        return failed(f"is a link to {os.readlink(path)}, which does not exist", "mend the link")
+    if not os.path.exists(path):
+        return failed("does not exist", _HOW_TO_NAME)
+    if not os.path.isfile(path):
+        return failed("is not a file", "name the library itself, such as libarmnnDelegate.so")
+    if not os.access(path, os.R_OK):
+        return failed("is not readable", "let this user read it")
+    header, python = elf.read_header(path), elf.own_header()
+    if header is None:
+        return failed(
+            f"is not an ELF library ({os.path.getsize(path):,} bytes)",
+            f"{_COPY_AGAIN}; zip files and some file systems turn a link into a small text file",
+        )
+    if header.target != python.target:
+        return failed(
+            f"is for {header.target}, and this Python is for {python.target}",
+            f"use a build for {python.target}, or a Python that matches the library; "
+            "on an x86 host, docker/cross-test --arch arm64 runs aarch64 libraries",
+        )
+    if not header.is_whole:
+        return failed("is cut short or damaged", _COPY_AGAIN)
+    if not header.is_shared:
+        return failed("is not a shared library", "link it with -shared")
+    if "libc.so" in header.needed and platform.libc_ver()[0] == "glibc":
+        return failed("is built for Android or musl", "use a build for Linux with glibc")
+    return Check("delegate", "ok", f"{path} ({header.target})")
+
+
+def _check_loading(library: str, path: str) -> Check:
+    try:
+        ctypes.CDLL(library)
+    except OSError as error:
+        causes = _causes(path)
+        if not causes and library != path and str(error).startswith(f"{library}: cannot open"):
+            causes = {f"the loader does not find {path}": "run ldconfig, or give the whole path"}
+        causes = causes or {
+            str(error): "use the delegate with the libraries that it was built against"
+        }
+        remedies = dict.fromkeys(causes.values())
+        return Check("dependencies", "failed", "\n".join(causes), "\n".join(remedies))
+    return Check("dependencies", "ok", "the loader finds all of them")
+
+
+def _causes(path: str) -> dict[str, str]:
+    """Each reason why a library does not load, with its remedy."""
+    unmet, causes = elf.unmet_needs(path), {}
+    # Arm's archives keep the delegate one folder below libarmnn.
+    nearby = [*Path(path).parents[:2], *elf.usual_folders()]
+    for name in unmet.libraries:
+        cause, remedy = _missing(name, nearby)
+        causes[cause] = remedy
+    for owner, version in unmet.versions.items():
+        cause = f"{owner} is too old: it lacks {version}"
+        if version.startswith("GLIBC_"):
+            cause = f"the C library, glibc {platform.libc_ver()[1]}, is too old: it lacks {version}"
+        causes[cause] = (
+            "build the delegate for this system, or run it in a container of a newer one"
+        )
+    return causes
+
+
+def _missing(name: str, folders: list[Path]) -> tuple[str, str]:
+    install = "install it, or add its folder to LD_LIBRARY_PATH"
+    for folder in folders:
+        if os.path.isfile(folder / name) and (header := elf.read_header(str(folder / name))):
+            if header.target != elf.own_header().target:
+                return f"{name} is missing: the one in {folder} is for {header.target}", install
+            remedy = f"export LD_LIBRARY_PATH={shlex.quote(str(folder))}"
+            return f"{name} is missing from the loader's path, but is in {folder}", remedy
+    for folder in folders:
+        for other in sorted(folder.glob(f"{name.partition('.so')[0]}.so.*")):
+            remedy = f"install {name}, or use a delegate that was built against {other.name}"
+            if other.name.startswith(f"{name}."):
+                link = shlex.join(["ln", "-s", other.name, str(folder / name)])
+                remedy = f"{link} && export LD_LIBRARY_PATH={shlex.quote(str(folder))}"
+            return f"{name} is missing, though there is {other}", remedy
+    return f"{name} is missing", install
+
+
+def _check_entry_points(library: str) -> Check:
+    loaded = ctypes.CDLL(library)
+    if lacking := [name for name in _ENTRY_POINTS if not hasattr(loaded, name)]:
+        return Check(
+            "entry points",
+            "failed",
+            f"it is no TFLite external delegate: it lacks {' and '.join(lacking)}",
+            f"name the library that exports them; Arm NN's is {backends.ARMNN_LIBRARY}",
+        )
+    return Check("entry points", "ok", ", ".join(_ENTRY_POINTS))
+
+
+def _armnn_version(library: str) -> tuple[str, str]:
+    """The ABI version and the path of the Arm NN that the delegate brings in."""
+    loaded = ctypes.CDLL(library)
+    maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
+    mapped = re.search(r"/.*/libarmnn\.so((?:\.\d+)*)$", maps, re.MULTILINE)
+    path, abi = (mapped[0], mapped[1][1:]) if mapped else ("", "")
+    if get_version := getattr(loaded, _GET_VERSION, None):
+        get_version.restype = _ShortString
+        abi = get_version().text.decode()
+    return abi, path

@@ -1,0 +1,1 @@
+"""Running tests on workers, confirming what fails, and shrinking it."""

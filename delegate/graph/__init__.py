@@ -1,0 +1,1 @@
+"""The graph type, and reading, writing and editing TFLite's flatbuffers."""

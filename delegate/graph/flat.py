@@ -1,0 +1,168 @@
+"""Reading a flatbuffer that may be damaged.
+
+The generated accessors trust every offset and length. These take only each field's slot and type
+from the bindings, and check all that they read against the size of the file.
+"""
+
+import functools
+import mmap
+import struct
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from delegate.case import Array
+from delegate.graph.schema import bindings
+
+_FORMATS = {
+    "Bool": "?",
+    "Int8": "b",
+    "Uint8": "B",
+    "Int16": "h",
+    "Uint16": "H",
+    "Int32": "i",
+    "Uint32": "I",
+    "Int64": "q",
+    "Uint64": "Q",
+    "Float32": "f",
+    "Float64": "d",
+}
+_STRUCTS = {format: struct.Struct(f"<{format}") for format in _FORMATS.values()}
+_VTABLE_HEADER = 4
+# Reading a table costs as much time as copying this many bytes.
+_TABLE_COST = 1024
+_MOST_COST = 2**30
+
+
+class Damaged(Exception):
+    """The message completes "the file is damaged: ..."."""
+
+
+class Slot(NamedTuple):
+    number: int
+    # A scalar's struct format, or "" for an offset.
+    format: str
+    default: Any
+    # The size of a vector's elements. Strings and tables have none.
+    element_size: int
+
+
+class _Recorder:
+    """Stands in for a flatbuffers builder, to learn what a generated function asks of it."""
+
+    def __getattr__(self, method: str) -> Any:
+        return lambda *arguments: setattr(self, "call", (method, *arguments))
+
+
+@functools.cache
+def layout(table: str) -> dict[str, Slot]:
+    module, recorder, slots = bindings(table), _Recorder(), {}
+    for name, add in vars(module).items():
+        if name.startswith(f"{table}Add"):
+            field, element_size = name.removeprefix(f"{table}Add"), 0
+            if start := getattr(module, f"{table}Start{field}Vector", None):
+                start(recorder, 0)
+                element_size = recorder.call[1]
+            add(recorder, 0)
+            method, number, _, default = recorder.call
+            kind = method.removeprefix("Prepend").removesuffix("Slot")
+            slots[field] = Slot(number, _FORMATS.get(kind, ""), default, element_size)
+    return slots
+
+
+@functools.lru_cache(maxsize=256)
+def _fields(table: str, vtable: bytes) -> tuple[dict[str, int], bool]:
+    """The offset of each known field that is set, and whether any other is."""
+    offsets = dict(enumerate(memoryview(vtable).cast("H")))
+    known = {field: offsets.pop(slot.number, 0) for field, slot in layout(table).items()}
+    newest = max((slot.number for slot in layout(table).values()), default=-1)
+    has_newer = any(offset for number, offset in offsets.items() if number > newest)
+    return {field: offset for field, offset in known.items() if offset}, has_newer
+
+
+class File:
+    def __init__(self, data: mmap.mmap) -> None:
+        self.data = data
+        self._size = len(data)
+        self._budget = min(_MOST_COST, _TABLE_COST * len(data) // 4)
+
+    def check(self, start: int, size: int) -> None:
+        if start < 0 or start + size > self._size:
+            raise self._beyond_the_end()
+
+    def _beyond_the_end(self) -> Damaged:
+        return Damaged(f"it refers to data outside its {self._size:,} bytes")
+
+    def spend(self, cost: int) -> None:
+        """Many offsets may lead to one place, so a small file could take for ever to read."""
+        self._budget -= cost
+        if self._budget < 0:
+            raise Damaged("it describes far more than a model of its size can hold")
+
+    def number(self, format: str, position: int) -> Any:
+        try:
+            return _STRUCTS[format].unpack_from(self.data, position)[0]
+        except (struct.error, OverflowError):
+            raise self._beyond_the_end() from None
+
+    def follow(self, position: int) -> int:
+        return int(position + self.number("I", position))
+
+
+class Table:
+    def __init__(self, file: File, name: str, position: int) -> None:
+        self._file, self._position, self._slots = file, position, layout(name)
+        vtable = position - file.number("i", position)
+        file.check(vtable, _VTABLE_HEADER)
+        size = file.number("H", vtable)
+        if size < _VTABLE_HEADER or size % 2:
+            raise Damaged(f"the {name} table at byte {position:,} is malformed")
+        file.check(vtable, size)
+        file.spend(_TABLE_COST + 16 * size)
+        # Newer fields are those added to the schema after our bindings were made.
+        self._offsets, self.has_newer_fields = _fields(
+            name, file.data[vtable + _VTABLE_HEADER : vtable + size]
+        )
+
+    def has(self, field: str) -> bool:
+        return field in self._offsets
+
+    def place(self, field: str) -> int:
+        return self._position + self._offsets[field]
+
+    def scalar(self, field: str) -> Any:
+        slot, offset = self._slots[field], self._offsets.get(field)
+        return self._file.number(slot.format, self._position + offset) if offset else slot.default
+
+    def span(self, field: str) -> tuple[int, int]:
+        """Where a vector's or a string's elements start, and their size in bytes."""
+        if not (offset := self._offsets.get(field)):
+            return 0, 0
+        vector = self._file.follow(self._position + offset)
+        size = self._file.number("I", vector) * (self._slots[field].element_size or 1)
+        self._file.check(vector + 4, size)
+        return vector + 4, size
+
+    def raw(self, field: str, cost_of_a_byte: int = 1) -> bytes:
+        start, size = self.span(field)
+        self._file.spend(size * cost_of_a_byte)
+        return self._file.data[start : start + size]
+
+    def array(self, field: str, kind: str = "i") -> Array:
+        return np.frombuffer(self.raw(field), f"<{kind}{self._slots[field].element_size}")
+
+    def integers(self, field: str) -> tuple[int, ...]:
+        return tuple(memoryview(self.raw(field, cost_of_a_byte=32)).cast("i"))
+
+    def table(self, field: str, name: str) -> "Table | None":
+        if not (offset := self._offsets.get(field)):
+            return None
+        return Table(self._file, name, self._file.follow(self._position + offset))
+
+    def count(self, field: str) -> int:
+        return self.span(field)[1] // 4
+
+    def tables(self, field: str, name: str) -> list["Table"]:
+        start, size = self.span(field)
+        places = range(start, start + size, 4)
+        return [Table(self._file, name, self._file.follow(place)) for place in places]

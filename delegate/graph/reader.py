@@ -1,0 +1,208 @@
+"""Reading a user's `.tflite` file. It is mapped, and no weight is touched."""
+
+import math
+import mmap
+import stat
+from pathlib import Path
+from typing import Any
+
+from delegate import limits
+from delegate.errors import InputError, Unsupported
+from delegate.files import naming
+from delegate.graph import options as option_tables
+from delegate.graph.flat import Damaged, File, Table, layout
+from delegate.graph.graph import Edge, Graph, Node, Scales, Stored
+from delegate.graph.schema import names
+
+# docs/models.md states these.
+MOST_BYTES = 2048 * limits.MIB
+MOST_NODES = 20_000
+MOST_TENSORS = 100_000
+MOST_RUN_TIME_BYTES = 4096 * limits.MIB
+
+NEWER = "newer than the schema that this tool has"
+
+
+def read(path: Path) -> Graph:
+    """The main subgraph. Raises InputError."""
+    with naming(path):
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path}: cannot read it: it is not a regular file")
+        if status.st_size > MOST_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MOST_BYTES // limits.MIB:,} MiB")
+        with path.open("rb") as file:
+            if file.read(8)[4:] != b"TFL3":
+                raise InputError(f"{path}: not a TFLite model: it lacks the identifier TFL3")
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    try:
+        with data:
+            return _Reader(File(data), str(path.resolve())).main_graph()
+    except Damaged as problem:
+        raise InputError(f"{path}: the model is truncated or damaged: {problem}") from None
+    except Unsupported as problem:
+        raise InputError(f"{path}: {problem}") from None
+
+
+class _Reader:
+    def __init__(self, file: File, path: str) -> None:
+        self._file, self._path = file, path
+        self._model = Table(file, "Model", file.follow(0))
+        self._codes = self._model.tables("OperatorCodes", "OperatorCode")
+        self._buffers = [self._buffer(table) for table in self._model.tables("Buffers", "Buffer")]
+
+    def main_graph(self) -> Graph:
+        # All of them, so that a cut anywhere in the file is noticed.
+        graphs = [self._graph(table) for table in self._model.tables("Subgraphs", "SubGraph")]
+        if not graphs or not graphs[0].nodes:
+            raise Unsupported("the model has no nodes")
+        check_size(graphs[0])
+        return graphs[0]
+
+    def _outside(self, offset: int, size: int) -> tuple[int, int] | None:
+        """A converter may put data after the flatbuffer. An offset of 0 or 1 says it did not."""
+        if offset <= 1:
+            return None
+        self._file.check(offset, size)
+        return offset, size
+
+    def _buffer(self, table: Table) -> Stored:
+        outside = self._outside(table.scalar("Offset"), table.scalar("Size"))
+        return Stored(self._path, *(outside or table.span("Data")))
+
+    def _graph(self, table: Table) -> Graph:
+        for field, noun, most in (
+            ("Operators", "nodes", MOST_NODES),
+            ("Tensors", "tensors", MOST_TENSORS),
+        ):
+            if table.count(field) > most:
+                raise Unsupported(f"{table.count(field):,} {noun} are over the limit of {most:,}")
+        tensors = {n: self._tensor(n, t) for n, t in enumerate(table.tables("Tensors", "Tensor"))}
+        nodes = [self._node(n, t) for n, t in enumerate(table.tables("Operators", "Operator"))]
+        inputs, outputs = table.integers("Inputs"), table.integers("Outputs")
+        named = [*inputs, *outputs, *(n for node in nodes for n in node.intermediates)]
+        named += [n for node in nodes for n in (*node.inputs, *node.outputs) if n != -1]
+        for number in named:
+            if number not in tensors:
+                raise Damaged(f"it refers to tensor {number}, and has {len(tensors)}")
+        made = {number for node in nodes for number in node.results}
+        for number in made:
+            if tensors[number].constant:
+                raise Damaged(f"a node writes to the constant tensor {number}")
+        return Graph(
+            tensors,
+            nodes,
+            [number for number in dict.fromkeys(inputs) if not tensors[number].constant],
+            [number for number in dict.fromkeys(outputs) if number in made],
+            self._path,
+        )
+
+    def _tensor(self, number: int, table: Table) -> Edge:
+        shape, code, buffer = table.integers("Shape"), table.scalar("Type"), table.scalar("Buffer")
+        if len(shape) > limits.RANK:
+            raise Unsupported(f"tensor {number} has rank {len(shape)}; the limit is {limits.RANK}")
+        if min(shape, default=0) < 0:
+            raise Damaged(f"tensor {number} has the shape {list(shape)}")
+        if buffer and buffer >= len(self._buffers):
+            raise Damaged(f"tensor {number} refers to a buffer that is not there")
+        data = self._buffers[buffer] if buffer and self._buffers[buffer].size else None
+        quantisation = table.table("Quantization", "QuantizationParameters")
+        edge = Edge(
+            names("TensorType").get(code, f"type{code}").lower(),
+            shape,
+            _scales(number, quantisation) if quantisation else None,
+            data,
+            constant=data is not None,
+            variable=bool(table.scalar("IsVariable")),
+            signature=table.integers("ShapeSignature"),
+            name=table.raw("Name")[:1000].decode(errors="replace"),
+            obstacle=_tensor_obstacle(table, quantisation),
+        )
+        if data and edge.dtype is not None and not edge.obstacle:
+            needed = math.prod(shape) * edge.dtype.itemsize
+            if data.size != needed:
+                raise Damaged(f"tensor {number}, {edge}, has {data.size:,} of {needed:,} bytes")
+        return edge
+
+    def _node(self, number: int, table: Table) -> Node:
+        if (index := table.scalar("OpcodeIndex")) >= len(self._codes):
+            raise Damaged(f"node {number} refers to an operator that is not there")
+        entry = self._codes[index]
+        code = max(entry.scalar("BuiltinCode"), entry.scalar("DeprecatedBuiltinCode"))
+        if code < 0:
+            raise Damaged(f"node {number} has the operator code {code}")
+        options_table, options, obstacle = _options(table)
+        if table.has_newer_fields:
+            obstacle = f"the node has fields {NEWER}"
+        custom_options = table.raw("CustomOptions")
+        large = (table.scalar(f"LargeCustomOptions{part}") for part in ("Offset", "Size"))
+        if self._outside(*large):
+            obstacle = "its custom options are stored outside the flatbuffer"
+        operator = names("BuiltinOperator").get(code, f"BUILTIN_{code}")
+        return Node(
+            number,
+            operator,
+            table.integers("Inputs"),
+            table.integers("Outputs"),
+            options_table,
+            options,
+            entry.scalar("Version"),
+            table.integers("Intermediates"),
+            entry.raw("CustomCode") if operator == "CUSTOM" else b"",
+            custom_options,
+            obstacle,
+        )
+
+
+def check_size(graph: Graph) -> None:
+    """Raises Unsupported before anything allocates too much."""
+    total = 0
+    for edge in graph.tensors.values():
+        if not edge.constant:
+            size = 1 if edge.dtype is None else edge.dtype.itemsize
+            limits.check_tensor(edge.shape, size)
+            total += math.prod(edge.shape) * size
+    if total > MOST_RUN_TIME_BYTES:
+        limit = MOST_RUN_TIME_BYTES // limits.MIB
+        raise Unsupported(f"its tensors need {total:,} bytes, over the limit of {limit:,} MiB")
+
+
+def _scales(number: int, table: Table) -> Scales | None:
+    scale, zero_point = table.array("Scale", "f"), table.array("ZeroPoint")
+    if not scale.size:
+        return None
+    if zero_point.size not in (1, scale.size):
+        raise Damaged(f"tensor {number} has {scale.size} scales and {zero_point.size} zero points")
+    return Scales(scale, zero_point, table.scalar("QuantizedDimension"))
+
+
+def _tensor_obstacle(table: Table, quantisation: Table | None) -> str:
+    if table.has("Sparsity"):
+        return "is sparse"
+    if table.has_newer_fields or (quantisation and quantisation.has_newer_fields):
+        return f"has fields {NEWER}, such as data in another file"
+    if quantisation and quantisation.scalar("DetailsType"):
+        return "has blockwise or custom quantisation"
+    return ""
+
+
+def _options(node: Table) -> tuple[str | None, dict[str, Any], str]:
+    """The table's name, the options that are set, and why they cannot be carried over."""
+    union = "BuiltinOptions2" if node.scalar("BuiltinOptions2Type") else "BuiltinOptions"
+    if not (code := node.scalar(f"{union}Type")):
+        return None, {}, ""
+    if (name := names(union).get(code)) is None:
+        return None, {}, f"its options are of a kind {NEWER}"
+    if (table := node.table(union, name)) is None:
+        return None, {}, ""
+    options: dict[str, Any] = {}
+    for key, (accessor, _, is_vector) in option_tables.fields(name).items():
+        if layout(name)[accessor].format:
+            value = table.scalar(accessor)
+            if table.has(accessor) or key == "padding":
+                options[key] = option_tables.spelled(key, value)
+        elif table.has(accessor):
+            options[key] = table.array(accessor) if is_vector else table.raw(accessor)
+    if any("subgraph" in key for key in option_tables.fields(name)):
+        return name, options, "it is control flow: it calls another subgraph"
+    return name, options, f"its {name} has fields {NEWER}" * table.has_newer_fields

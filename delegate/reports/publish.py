@@ -1,0 +1,71 @@
+"""The end of a run: its files, its last lines and its exit status."""
+
+import itertools
+import sys
+from collections.abc import Sequence
+
+from delegate import files
+from delegate.errors import ExitCode
+from delegate.reports import terminal
+from delegate.reports.console import say
+from delegate.reports.outputs import Outputs
+from delegate.results import baseline, status
+from delegate.results.record import Record
+from delegate.runtime.environment import Environment
+
+
+def new_record(environment: Environment, outputs: Outputs) -> Record:
+    """Also finds out now, and not after a long run, whether the outputs can be written."""
+    known = baseline.Baseline(outputs.baseline) if outputs.baseline else None
+    for path in (outputs.json, outputs.junit, outputs.html, outputs.write_baseline):
+        if path:
+            files.check_writable(path)
+    if outputs.write_baseline and outputs.write_baseline.is_file():
+        baseline.Baseline(outputs.write_baseline)  # Never replace a file that is no baseline.
+    return Record(environment, baseline=known, require_delegation=outputs.require_delegation)
+
+
+def write_files(record: Record, outputs: Outputs) -> None:
+    write_boards([record], outputs)
+
+
+def write_boards(records: Sequence[Record], outputs: Outputs) -> None:
+    """Every report but the terminal's, from a record for each board."""
+    if outputs.json:
+        from delegate.reports import json_report
+
+        with files.replacing(outputs.json) as file:
+            json_report.write(records, file)
+    if outputs.junit:
+        from delegate.reports import junit
+
+        with files.replacing(outputs.junit) as file:
+            junit.write(records, file)
+    if outputs.html:
+        from delegate.reports import html_report
+
+        with files.replacing(outputs.html) as file:
+            html_report.write(records, file)
+    path = outputs.write_baseline
+    if path and any(record.environment.interrupted for record in records):
+        # Half a run would make a baseline that expects the other half to pass.
+        say(f"{path}: not written, as the run was interrupted", error=True)
+    elif path:
+        previous = baseline.Baseline(path) if path.is_file() else None
+        results = itertools.chain.from_iterable(record.notable() for record in records)
+        with files.replacing(path) as file:
+            file.writelines(baseline.render(results, previous))
+    if outputs.lava:
+        from delegate.reports import lava
+
+        sys.stdout.writelines(lava.signals(records))
+        sys.stdout.flush()
+
+
+def conclude(record: Record, *, whole_run: bool) -> ExitCode:
+    terminal.baseline(record, whole_run=whole_run and not record.environment.interrupted)
+    failed = status.has_failed(record)
+    terminal.summary(record, status.problems(record), failed=failed)
+    if record.environment.interrupted:
+        return ExitCode.INTERRUPTED
+    return ExitCode.FAILED if failed else ExitCode.OK

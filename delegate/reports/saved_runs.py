@@ -1,0 +1,81 @@
+"""`report`: saved reports, merged, compared and rendered."""
+
+import contextlib
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from delegate.errors import ExitCode, InputError
+from delegate.reports import changes, publish, terminal
+from delegate.reports.console import Styled, heading, say
+from delegate.reports.outputs import Outputs
+from delegate.reports.text import printable
+from delegate.results import merge, saved, status
+from delegate.results.record import Record
+from delegate.runtime import backends
+from delegate.runtime.environment import Environment
+
+# Beyond this, findings say more than a list of failures does.
+_MOST_FAILURES_LISTED = 20
+_BASELINE_ID = re.compile(r'[^\s,"#][^\s,"]*')
+
+
+def report(paths: Sequence[Path], outputs: Outputs) -> ExitCode:
+    _spare_inputs(paths, outputs)
+    with contextlib.ExitStack() as stack:
+
+        def new_record(environment: Environment) -> Record:
+            return stack.enter_context(contextlib.closing(publish.new_record(environment, outputs)))
+
+        with tempfile.TemporaryFile() as spool:
+            parts = [part for path in paths for part in saved.read(path, spool)]
+            records = merge.records(parts, new_record)
+        if outputs.write_baseline:
+            _check_for_baseline(records)
+        publish.write_boards(records, outputs)
+        statuses = [_show(record, named=len(records) > 1) for record in records]
+        for record in records[1:]:
+            changes.show(records[0], record)
+        if len(records) > 1:
+            _sum_up(records, statuses)
+        return max(statuses)
+
+
+def _show(record: Record, *, named: bool) -> ExitCode:
+    if named:
+        heading(f"== {record.environment.board} ==")
+    failures = sum(finding.count for finding in record.findings)
+    was_shrunk = any(finding.shrunk for finding in record.findings)
+    terminal.show(record, grouped=was_shrunk or failures > _MOST_FAILURES_LISTED)
+    if partial := status.partial(record):
+        say()
+        say(Styled(f"warning: {partial}", "yellow"))
+    return publish.conclude(record, whole_run=not partial)
+
+
+def _sum_up(records: Sequence[Record], statuses: Sequence[ExitCode]) -> None:
+    say()
+    for record, code in zip(records, statuses, strict=True):
+        colour = "green" if code is ExitCode.OK else "red"
+        say(Styled(f"{code.name}: ", colour, bold=True), record.environment.board)
+
+
+def _spare_inputs(paths: Sequence[Path], outputs: Outputs) -> None:
+    """--json may replace one of its inputs, since it holds all that they did."""
+    inputs = {path.resolve() for path in paths}
+    for path in (outputs.junit, outputs.html):
+        if path and path.resolve() in inputs:
+            raise InputError(f"{path}: it is one of the reports to read; write to another file")
+
+
+def _check_for_baseline(records: list[Record]) -> None:
+    if len(records) > 1 and (change := changes.first_disagreement(records)):
+        raise InputError(
+            f"one baseline cannot hold runs that disagree ({change}); write one for each"
+        )
+    for record in records:
+        for result in record.notable():
+            is_plain = _BASELINE_ID.fullmatch(result.id) and printable(result.id) == result.id
+            if not is_plain or result.backend not in backends.NAMES:
+                raise InputError(f"a baseline cannot name {result.id!r} on {result.backend!r}")

@@ -1,0 +1,83 @@
+"""Everything that a run produced. Results go to a temporary file, so memory does not grow."""
+
+import os
+import pickle
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+
+from delegate.result import Finding, Result, Verdict
+from delegate.results.baseline import Baseline
+from delegate.results.findings import Findings
+from delegate.runtime.environment import Environment
+
+_CHUNK = 500
+
+
+class Record:
+    def __init__(
+        self,
+        environment: Environment,
+        *,
+        baseline: Baseline | None = None,
+        require_delegation: bool = False,
+    ) -> None:
+        self.environment = environment
+        self.baseline = baseline
+        self.require_delegation = require_delegation
+        # By operator, backend and verdict.
+        self.tally: Counter[tuple[str, str, Verdict]] = Counter()
+        self.findings: list[Finding] = []
+        self._grouping = Findings()
+        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        # Each chunk's offset and length, and whether it holds anything but plain passes.
+        self._chunks: list[tuple[int, int, bool]] = []
+        self._recent: list[Result] = []
+
+    def add(self, result: Result) -> None:
+        self._recent.append(result)
+        self.tally[result.operator, result.backend, result.verdict] += 1
+        self._grouping.add(result)
+        if self.baseline:
+            self.baseline.check(result)
+        if len(self._recent) == _CHUNK:
+            data, offset = pickle.dumps(self._recent), self._spool.tell()
+            self._spool.write(data)
+            chunk = (offset, len(data), any(map(_is_notable, self._recent)))
+            self._chunks, self._recent = [*self._chunks, chunk], []
+
+    def group_findings(self) -> None:
+        self.findings = self._grouping.summarise()
+
+    def __iter__(self) -> Iterator[Result]:
+        return self._read(everything=True)
+
+    def notable(self) -> Iterator[Result]:
+        """All but the passes that have nothing to say."""
+        return filter(_is_notable, self._read(everything=False))
+
+    def _read(self, *, everything: bool) -> Iterator[Result]:
+        for offset, length, is_notable in self._chunks:
+            if everything or is_notable:
+                yield from pickle.loads(os.pread(self._spool.fileno(), length, offset))
+        yield from self._recent
+
+    def fails(self, result: Result) -> bool:
+        """Whether this result fails the run: with a baseline, exactly when it differs from it."""
+        if self.baseline:
+            return self.baseline.expected(result) is not result.verdict
+        return result.verdict.fails(self.require_delegation)
+
+    def count(self, verdict: Verdict, backend: str | None = None) -> int:
+        return sum(
+            count
+            for (_, its_backend, its_verdict), count in self.tally.items()
+            if its_verdict is verdict and backend in (None, its_backend)
+        )
+
+    def close(self) -> None:
+        self._spool.close()
+
+
+def _is_notable(result: Result) -> bool:
+    return result.verdict is not Verdict.PASS or bool(result.detail)

@@ -1,0 +1,46 @@
+"""How a run stands as a whole, so that every report agrees with the exit status."""
+
+from delegate.result import Result, Verdict
+from delegate.results.record import Record
+
+INTERRUPTED = "the run was interrupted, so some cases have no result"
+
+
+def problems(record: Record) -> list[str]:
+    """What fails the run although no one result does."""
+    if record.baseline:
+        return [
+            f"{name} is absent, and the baseline has results for it"
+            for name in record.environment.absent
+            if record.baseline.mentions(name)
+        ]
+    ran = {backend for _, backend, _ in record.tally}
+    return [
+        f"{name} was asked for by name and passed no case"
+        for name in record.environment.named
+        if name in ran and not record.count(Verdict.PASS, name)
+    ]
+
+
+def has_failed(record: Record) -> bool:
+    if problems(record):
+        return True
+    if record.baseline:
+        return bool(record.baseline.changes)
+    return any(verdict.fails(record.require_delegation) for _, _, verdict in +record.tally)
+
+
+def partial(record: Record) -> str:
+    shard = record.environment.shard
+    return shard and f"this is not a whole run: it holds only shard {shard}"
+
+
+def remark(record: Record, result: Result) -> str:
+    """What the baseline or --require-delegation makes of a result, if anything."""
+    if not record.baseline:
+        required = result.verdict is Verdict.FALLBACK and record.require_delegation
+        return "delegation is required" if required else ""
+    expected = record.baseline.expected(result)
+    if expected is not result.verdict:
+        return f"the baseline expects {expected}"
+    return "" if expected is Verdict.PASS else "known from the baseline"

@@ -1,0 +1,1 @@
+"""The fork server and its workers. Nothing here knows of tensors."""
