@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
+Storage: TypeAlias = Literal["dense", "int4", "sparse", "float16"]
 
 TYPE_NAMES: Mapping[np.dtype[Any], str] = {
     np.dtype(name): name
@@ -30,7 +31,7 @@ class Quantisation(NamedTuple):
 class Tolerance(NamedTuple):
     """Values agree within absolute + relative * max(|expected|, |actual|), in stored units."""
 
-    absolute: float = 0.0
+    absolute: float | Array = 0.0
     relative: float = 0.0
 
 
@@ -40,6 +41,10 @@ class Tensor:
 
     A `constant` is stored in the model; other inputs are fed at run time. A `variable` is state
     that the operator keeps. `second` is the tensor's data on a second invoke of the same model.
+
+    `data` always holds the dense values, and `storage` says how the model stores a constant: int8
+    as `int4`, float32 as `float16` behind a DEQUANTIZE, or either as `sparse`.
+    `same_as` is the position of an earlier input that is this very tensor, not just an equal one.
     """
 
     data: Array
@@ -48,6 +53,8 @@ class Tensor:
     constant: bool = False
     variable: bool = False
     second: Array | None = None
+    storage: Storage = "dense"
+    same_as: int | None = None
 
     def __post_init__(self) -> None:
         if type(self.data) is not np.ndarray:
@@ -60,7 +67,10 @@ class Tensor:
         return f"q{name}" if self.quantisation else name
 
     def __str__(self) -> str:
+        if self.same_as is not None:
+            return f"same as input {self.same_as}"
         role = "const " if self.constant else "variable " if self.variable else ""
+        role += "" if self.storage == "dense" else f"{self.storage} "
         return f"{role}{self.type}[{','.join(map(str, self.data.shape))}]"
 
 
@@ -70,6 +80,7 @@ class Case:
 
     `None` among the inputs is an omitted operand. `version`, `tolerance` and `options_table`
     replace the operator's own. `lowerings` lists the rewrites that made it from an ONNX node.
+    `intermediates` stand for the types and quantisation of values inside the operator.
     """
 
     operator: str
@@ -86,11 +97,16 @@ class Case:
     options_table: str | None = None
     # Why a loaded case cannot be expressed, if it cannot.
     unsupported: str = ""
+    intermediates: Sequence[Tensor] = ()
 
     @property
     def operands(self) -> list[Tensor]:
         """The inputs that are present."""
         return [tensor for tensor in self.inputs if tensor is not None]
+
+    def input(self, position: int) -> Tensor | None:
+        """None if it is omitted, which the last inputs may be by leaving them off."""
+        return self.inputs[position] if position < len(self.inputs) else None
 
     def __str__(self) -> str:
         inputs = ", ".join(str(tensor or "omitted") for tensor in self.inputs)

@@ -1,7 +1,7 @@
 """The form of an operator's entry."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,6 +27,8 @@ class Operator:
     name: str
     # The fewest and the most operands.
     operands: tuple[int, int]
+    # The positions of the inputs that may be None.
+    optional: Collection[int] = ()
     # The outputs' data, from the inputs and from the types and quantisation of `case.outputs`.
     # It raises InvalidCase for what the operator does not define.
     reference: Callable[[Case], Array | Sequence[Array]]
@@ -57,7 +59,12 @@ class Operator:
                 f"{self.name} takes {wanted} operands and has an output, "
                 f"not {count} and {len(case.outputs)}"
             )
-        require(count == len(case.inputs), f"{self.name} has no operand that may be omitted")
+        if count < len(case.inputs):
+            require(self.optional, f"{self.name} has no operand that may be omitted")
+        for position in range(max(len(case.inputs), max(self.optional, default=0))):
+            if case.input(position) is None:
+                require(position in self.optional, f"{self.name} needs its input {position}")
+        require(len(case.inputs) <= most, f"{self.name} has no input {most}")
         try:
             with np.errstate(all="ignore"):
                 outputs = self.reference(case)
@@ -85,7 +92,7 @@ def second_invoke(case: Case) -> Case | None:
         return None
 
     def advanced(tensor: Tensor) -> Tensor:
-        return tensor if tensor.second is None else Tensor(tensor.second, tensor.quantisation)
+        return tensor if tensor.second is None else replace(tensor, data=tensor.second, second=None)
 
     inputs = [tensor and advanced(tensor) for tensor in case.inputs]
     return replace(case, inputs=inputs, outputs=[advanced(tensor) for tensor in case.outputs])

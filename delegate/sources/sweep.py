@@ -8,6 +8,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from delegate.case import Case
@@ -151,4 +152,4 @@ def _make(operator: str, case_id: str, departures: Departures) -> Case:
     entry = registry()[operator]
     point = entry.base | dict(departures)
     draft = entry.draft(point, Draw(case_id, point))
-    return Case(operator, draft.inputs, entry.answers(draft), draft.options, id=case_id)
+    return replace(draft, operator=operator, outputs=entry.answers(draft), id=case_id)
