@@ -1,12 +1,17 @@
 """A progress line for long runs, on a terminal only."""
 
+import contextlib
+import math
 import shutil
 import sys
 import threading
+import time
 from collections.abc import Callable
 
 _REFRESH_SECONDS = 0.5
 _BAR = 24
+# Before this, start-up would make up most of an estimate.
+_SECONDS_BEFORE_ESTIMATE = 3
 
 
 class Progress:
@@ -32,17 +37,29 @@ class Progress:
                 self._draw("")
 
     def _draw_until_finished(self) -> None:
-        total = 0
+        total, start, done_before = 0, time.monotonic(), self.done
         while not self._finished.wait(_REFRESH_SECONDS):
             # Counting a sweep takes a while, so it waits until the run has proved long.
             total = total or max(1, self._count_total())
             bar = ("#" * (_BAR * self.done // total)).ljust(_BAR, ".")
+            line = f"[{bar}] {self.done:,}/{total:,} {self.label}, {self.failed:,} failed"
+            left = time_left(time.monotonic() - start, self.done - done_before, total - self.done)
             with self._lock:
                 if not self._finished.is_set():
-                    self._draw(
-                        f"[{bar}] {self.done:,}/{total:,} {self.label}, {self.failed:,} failed"
-                    )
+                    self._draw(f"{line}, {left} left" if left else line)
 
     def _draw(self, line: str) -> None:
-        sys.stderr.write(f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K")
-        sys.stderr.flush()
+        with contextlib.suppress(OSError):  # The terminal may have hung up.
+            sys.stderr.write(f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K")
+            sys.stderr.flush()
+
+
+def time_left(elapsed: float, done: int, to_do: int) -> str:
+    """At the pace so far. Empty while there is too little to go by."""
+    if elapsed < _SECONDS_BEFORE_ESTIMATE or done <= 0 or to_do <= 0:
+        return ""
+    seconds = math.ceil(elapsed / done * to_do)
+    if seconds < 100:
+        return f"{seconds} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from delegate import files
 from delegate.errors import ExitCode
 from delegate.reports import terminal
-from delegate.reports.console import say
+from delegate.reports.console import say, verdict_piece
 from delegate.reports.outputs import Outputs
-from delegate.results import baseline, status
+from delegate.reports.text import counted
+from delegate.result import Verdict
+from delegate.results import baseline, baseline_writer, status
 from delegate.results.record import Record
 from delegate.runtime.environment import Environment
 
@@ -52,9 +54,10 @@ def write_boards(records: Sequence[Record], outputs: Outputs) -> None:
         say(f"{path}: not written, as the run was interrupted", error=True)
     elif path:
         previous = baseline.Baseline(path) if path.is_file() else None
-        results = itertools.chain.from_iterable(record.notable() for record in records)
         with files.replacing(path) as file:
-            file.writelines(baseline.render(results, previous))
+            kept = baseline_writer.write(file, itertools.chain(*records), previous)
+        if kept:
+            say(f"{path}: kept {counted(kept, 'line')} of cases that were not run", error=True)
     if outputs.lava:
         from delegate.reports import lava
 
@@ -64,8 +67,18 @@ def write_boards(records: Sequence[Record], outputs: Outputs) -> None:
 
 def conclude(record: Record, *, whole_run: bool) -> ExitCode:
     terminal.baseline(record, whole_run=whole_run and not record.environment.interrupted)
+    _new_cases(record)
     failed = status.has_failed(record)
     terminal.summary(record, status.problems(record), failed=failed)
     if record.environment.interrupted:
         return ExitCode.INTERRUPTED
     return ExitCode.FAILED if failed else ExitCode.OK
+
+
+def _new_cases(record: Record) -> None:
+    if record.baseline and (new := record.baseline.new):
+        totals = terminal.counts((verdict, new[verdict]) for verdict in Verdict)
+        say("  new since it was written, so not judged: ", *totals)
+        for line in record.baseline.new_failures:
+            say(f"    {line.id} on {line.backend}: ", verdict_piece(line.verdict))
+        say("  --write-baseline adds the new cases")

@@ -2,8 +2,11 @@
 
 from delegate.result import Result, Verdict
 from delegate.results.record import Record
+from delegate.runtime.backends import EXTERNAL
+from delegate.runtime.environment import Environment
 
 INTERRUPTED = "the run was interrupted, so some cases have no result"
+NEW = "the case is newer than the baseline"
 
 
 def problems(record: Record) -> list[str]:
@@ -11,8 +14,8 @@ def problems(record: Record) -> list[str]:
     if record.baseline:
         return [
             f"{name} is absent, and the baseline has results for it"
-            for name in record.environment.absent
-            if record.baseline.mentions(name)
+            for name in _absent(record.environment)
+            if name in record.baseline.covers
         ]
     ran = {backend for _, backend, _ in record.tally}
     return [
@@ -20,6 +23,12 @@ def problems(record: Record) -> list[str]:
         for name in record.environment.named
         if name in ran and not record.count(Verdict.PASS, name)
     ]
+
+
+def _absent(facts: Environment) -> list[str]:
+    # With no library at all, a run looks for Arm NN's backends and never for `external`.
+    no_library = facts.absent and not facts.delegate
+    return list(dict.fromkeys([*facts.absent, *([EXTERNAL] if no_library else [])]))
 
 
 def has_failed(record: Record) -> bool:
@@ -40,6 +49,8 @@ def remark(record: Record, result: Result) -> str:
     if not record.baseline:
         required = result.verdict is Verdict.FALLBACK and record.require_delegation
         return "delegation is required" if required else ""
+    if record.baseline.is_new(result):
+        return "" if result.verdict is Verdict.PASS else NEW
     expected = record.baseline.expected(result)
     if expected is not result.verdict:
         return f"the baseline expects {expected}"

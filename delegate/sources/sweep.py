@@ -17,6 +17,7 @@ from delegate.errors import InputError
 from delegate.operators import registry
 from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator
+from delegate.results.case_sets import FIRST_OPERATORS
 
 PREFIX = "sweep"
 _DEPTH = 3
@@ -43,7 +44,11 @@ def operators_named(names: Iterable[str]) -> list[Operator]:
 def jobs(operators: Sequence[Operator], seed: int = 0) -> Iterator[Job]:
     """Lazily, coverage first: each value of each axis, then each pair, then each triple."""
     spaces = [Space(entry) for entry in operators]
-    for stage in range(1, _DEPTH + 1):
+    # Later operators wait, so that `--cases N` keeps the cases that baselines were made with.
+    for is_first in (True, False):
+        group = [s for s in spaces if (s.operator.name in FIRST_OPERATORS) is is_first]
+        yield from _in_turn([space.jobs(1, seed) for space in group])
+    for stage in range(2, _DEPTH + 1):
         yield from _in_turn([space.jobs(stage, seed) for space in spaces])
 
 

@@ -126,3 +126,10 @@ def test_results_do_not_depend_on_the_number_of_workers(cli):
     one, three = (cli(*arguments, "-j", workers, report=True).results for workers in (1, 3))
     assert [(r["id"], r["verdict"]) for r in one] == [(r["id"], r["verdict"]) for r in three]
     assert len(one) == 1500
+
+
+def test_later_operators_do_not_change_what_the_first_cases_are():
+    later = replace(registry()["ADD"], name="AAA")
+    ids = [job.id for job in first([later, *registry().values()], 2754)]
+    assert hashlib.sha256("\n".join(ids[:-1]).encode()).hexdigest()[:16] == "ea0da5d1f1c656c3"
+    assert ids[-1] == "sweep/AAA"
