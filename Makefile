@@ -16,7 +16,7 @@ lint: $(VENV)/.installed-lint
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
-	for script in docker/cross-test tools/*-bundle; do $(VENV)/bin/mypy $$script || exit; done
+	for script in docker/cross-test tools/*; do $(VENV)/bin/mypy $$script || exit; done
 	$(VENV)/bin/lint-imports
 
 bench: $(VENV)/.installed-bench
