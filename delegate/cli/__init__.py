@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from delegate.cli import interrupts
+from delegate.cli import interrupts, spellings
 from delegate.errors import ExitCode, InputError
 from delegate.reports.text import printable
 from delegate.version import VERSION
@@ -29,7 +29,10 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_default = not args or args[0] not in (*_COMMANDS, "-h", "--help", "--version")
-        return super().parse_args(ctx, ["run", *args] if is_default else args)
+        name, *rest = ["run", *args] if is_default else args
+        if name in _COMMANDS:
+            rest = list(spellings.respelt(rest, self.get_command(ctx, name)))
+        return super().parse_args(ctx, [name, *rest])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

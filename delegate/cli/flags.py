@@ -84,6 +84,7 @@ filter_flags = _group(
     _pattern("-tse", "--test-suite-exclude", help="Not these suites."),
     _pattern("-tc", "--test-case", help="Only cases of these names."),
     _pattern("-tce", "--test-case-exclude", help="Not cases of these names."),
+    click.option("-cs", "--case-sensitive", is_flag=True, help="Letter case counts in names."),
     _pattern("--id", help="Only cases with these ids."),
 )
 
@@ -125,10 +126,11 @@ def choice(flags: dict[str, Any]) -> backends.Choice:
 
 
 def selection(flags: dict[str, Any]) -> Selection:
+    exact = flags["case_sensitive"]
     return Selection(
-        Filter(flags["test_suite"], flags["test_suite_exclude"]),
-        Filter(flags["test_case"], flags["test_case_exclude"]),
-        Filter(flags.get("subcase", ()), flags.get("subcase_exclude", ())),
+        Filter(flags["test_suite"], flags["test_suite_exclude"], exact),
+        Filter(flags["test_case"], flags["test_case_exclude"], exact),
+        Filter(flags.get("subcase", ()), flags.get("subcase_exclude", ()), exact),
         Filter(flags["id"]),
         flags.get("shard", (1, 1)),
     )

@@ -11,19 +11,22 @@ if TYPE_CHECKING:
     from delegate.engine.job import Job
 
 
-def _compile(patterns: Sequence[str]) -> re.Pattern[str] | None:
-    """doctest's rules: the whole name, any letter case, only * and ? special, a comma for "or"."""
+def _compile(patterns: Sequence[str], flags: int) -> re.Pattern[str] | None:
+    """doctest's rules: the whole name, only * and ? special, a comma for "or"."""
     choices = [
         choice.replace("\\,", ",") for text in patterns for choice in re.split(r"(?<!\\),", text)
     ]
     # With its brackets escaped, fnmatch's translation is doctest's, and it never backtracks far.
     translated = [fnmatch.translate(choice.replace("[", "[[]")) for choice in choices]
-    return re.compile("|".join(translated), re.IGNORECASE) if translated else None
+    return re.compile("|".join(translated), flags) if translated else None
 
 
 class Filter:
-    def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
-        self._include, self._exclude = _compile(include), _compile(exclude)
+    def __init__(
+        self, include: Sequence[str] = (), exclude: Sequence[str] = (), case_sensitive: bool = False
+    ) -> None:
+        flags = 0 if case_sensitive else re.IGNORECASE
+        self._include, self._exclude = _compile(include, flags), _compile(exclude, flags)
 
     def __bool__(self) -> bool:
         return bool(self._include or self._exclude)
