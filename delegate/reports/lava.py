@@ -1,9 +1,12 @@
 """LAVA's result signals."""
 
 import hashlib
+import os
 import re
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 
+from delegate.reports.console import say
 from delegate.result import Verdict
 from delegate.results.record import Record
 
@@ -21,6 +24,27 @@ def signals(records: Sequence[Record]) -> Iterator[str]:
             word = "fail" if record.fails(result) else "pass" if passed else "skip"
             name = case_name(*board, result.backend, result.id)
             yield f"<LAVA_SIGNAL_TESTCASE TEST_CASE_ID={name} RESULT={word}>\n"
+
+
+def send(lines: Iterable[str]) -> None:
+    """To the kernel log if the job has `lava-signal: kmsg`, for which LAVA sets $KMSG."""
+    for line in lines:
+        if not (os.environ.get("KMSG") and _log(line)):
+            sys.stdout.write(line)
+    sys.stdout.flush()
+
+
+def _log(line: str) -> bool:
+    path = os.environ.get("DELEGATE_CHECK_KERNEL_LOG", "/dev/kmsg")
+    try:
+        # Opened for each line, as the kernel drops all but the first few of one opening.
+        with open(os.open(path, os.O_WRONLY | os.O_APPEND), "w") as log:
+            log.write(f"<0>{line}")  # The one level that every console shows.
+    except OSError as error:
+        say(f"warning: {path}: {error.strerror}; LAVA's signals go to stdout", error=True)
+        del os.environ["KMSG"]
+        return False
+    return True
 
 
 def case_name(*parts: str) -> str:

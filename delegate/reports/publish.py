@@ -1,7 +1,6 @@
 """The end of a run: its files, its last lines and its exit status."""
 
 import itertools
-import sys
 from collections.abc import Sequence
 
 from delegate import files
@@ -61,8 +60,7 @@ def write_boards(records: Sequence[Record], outputs: Outputs) -> None:
     if outputs.lava:
         from delegate.reports import lava
 
-        sys.stdout.writelines(lava.signals(records))
-        sys.stdout.flush()
+        lava.send(lava.signals(records))
 
 
 def conclude(record: Record, *, whole_run: bool) -> ExitCode:
