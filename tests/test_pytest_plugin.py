@@ -176,7 +176,7 @@ def test_baseline(run_pytest, cli, three_cases, faulty, tmp_path):
     (tmp_path / "known.csv").write_text(f"{known}gone,external,crash\n")
     same = run_pytest(*three_cases("wrong_value"), "--delegate-baseline=known.csv", "-n1")
     assert (same.status, in_order(same)) == (0, [PASSED, ("wrong", "xfail"), PASSED])
-    assert "stale, as no such case ran: line 4: gone" in same.text
+    assert "stale, as no such case ran: line 5: gone" in same.text
 
     changed = run_pytest(*three_cases("decline", "elements:4"), "--delegate-baseline=known.csv")
     assert in_order(changed) == [PASSED, ("pass", "failure"), ("fallback", "failure")]

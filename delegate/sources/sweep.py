@@ -22,6 +22,8 @@ from delegate.results.case_sets import FIRST_OPERATORS
 PREFIX = "sweep"
 _DEPTH = 3
 _STRIDE = 7919  # A prime above any axis's length, so that stepping by it visits every combination.
+# Users' baselines were made with `--cases 2753`, two more than cover the first set of operators.
+_PAIRS_BEFORE_LATER_OPERATORS = 2
 
 # The axes on which a case is not at the first value, in alphabetical order.
 Departures: TypeAlias = tuple[tuple[str, Any], ...]
@@ -43,13 +45,32 @@ def operators_named(names: Iterable[str]) -> list[Operator]:
 
 def jobs(operators: Sequence[Operator], seed: int = 0) -> Iterator[Job]:
     """Lazily, coverage first: each value of each axis, then each pair, then each triple."""
-    spaces = [Space(entry) for entry in operators]
-    # Later operators wait, so that `--cases N` keeps the cases that baselines were made with.
-    for is_first in (True, False):
-        group = [s for s in spaces if (s.operator.name in FIRST_OPERATORS) is is_first]
-        yield from _in_turn([space.jobs(1, seed) for space in group])
-    for stage in range(2, _DEPTH + 1):
-        yield from _in_turn([space.jobs(stage, seed) for space in spaces])
+    first, later = _by_set(operators)
+    deeper = itertools.chain.from_iterable(
+        _stage([*first, *later], stage, seed) for stage in range(2, _DEPTH + 1)
+    )
+    yield from _stage(first, 1, seed)
+    if first:
+        yield from itertools.islice(deeper, _PAIRS_BEFORE_LATER_OPERATORS)
+    yield from _stage(later, 1, seed)
+    yield from deeper
+
+
+def quick_jobs(operators: Sequence[Operator], seed: int = 0) -> Iterator[Job]:
+    """Each value of each axis, once."""
+    for spaces in _by_set(operators):
+        yield from _stage(spaces, 1, seed)
+
+
+def _by_set(operators: Sequence[Operator]) -> "tuple[list[Space], list[Space]]":
+    return (
+        [Space(entry) for entry in operators if entry.name in FIRST_OPERATORS],
+        [Space(entry) for entry in operators if entry.name not in FIRST_OPERATORS],
+    )
+
+
+def _stage(spaces: "list[Space]", stage: int, seed: int) -> Iterator[Job]:
+    return _in_turn([space.jobs(stage, seed) for space in spaces])
 
 
 def covering_count(operators: Sequence[Operator]) -> int:
