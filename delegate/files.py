@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -40,18 +41,22 @@ def check_writable(path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.is_dir():
             raise InputError(f"{path}: cannot write it: it is a folder")
-        if path.is_file() and not _is_stream(path) and _holds_cases_or_a_model(path):
-            raise InputError(f"{path}: that would overwrite a case file or a model")
-        if not os.access(path if _is_stream(path) else path.resolve().parent, os.W_OK):
+        if path.is_file() and not is_stream(path) and _holds_an_input(path):
+            raise InputError(
+                f"{path}: that would overwrite a case file, a model or other binary file"
+            )
+        if not os.access(path if is_stream(path) else path.resolve().parent, os.W_OK):
             raise InputError(f"{path}: cannot write it: its folder is not writable")
 
 
-def _holds_cases_or_a_model(path: Path) -> bool:
+def _holds_an_input(path: Path) -> bool:
     """An input takes an output's place when the name after a flag such as --json is forgotten."""
     with path.open("rb") as file:
         start = file.read(65536)
     opens_a_list = start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"[", b"/"))
-    return start[4:8] == b"TFL3" or (opens_a_list and b'"operator"' in start.lower())
+    # Not by its zeros, since a board that resets may leave those in an earlier report.
+    is_binary = start[4:8] == b"TFL3" or re.search(rb"[\x01-\x08\x0e-\x1a]", start[:64])
+    return bool(is_binary) or (opens_a_list and b'"operator"' in start.lower())
 
 
 def make_folder(path: Path) -> None:
@@ -61,15 +66,18 @@ def make_folder(path: Path) -> None:
         raise InputError(f"{path}: cannot write it: the folder is not writable")
 
 
-def _is_stream(path: Path) -> bool:
-    return path.exists() and (not path.is_file() or path.parts[:2] == (os.sep, "dev"))
+def is_stream(path: Path) -> bool:
+    """A device or a pipe, or a name for an open file such as /dev/stdout."""
+    if os.path.isfile(path):
+        return bool(re.fullmatch(r"/dev/std\w+|/(dev|proc/\w+)/fd/\d+", str(path)))
+    return os.path.exists(path) and not os.path.isdir(path)
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[IO[str]]:
     """A text file that takes the place of `path` only once it is whole."""
     with naming(path, "write"):
-        if _is_stream(path):  # Such as /dev/stdout, which must not be renamed over.
+        if is_stream(path):  # Such as /dev/stdout, which must not be renamed over.
             with path.open("a", encoding="utf-8", errors="backslashreplace") as stream:
                 yield stream
             return

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from delegate.cli import flags
+from delegate.cli import flags, values
 from delegate.runtime import backends
 
 
@@ -11,7 +11,7 @@ from delegate.runtime import backends
 @flags.backend_flags
 @click.option(
     "--json",
-    type=flags.PATH,
+    type=values.OUTPUT,
     is_flag=False,
     flag_value="-",
     metavar="[FILE]",

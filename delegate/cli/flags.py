@@ -4,19 +4,19 @@ import dataclasses
 import math
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from delegate.cli.options import Options
+from delegate.cli.values import INPUT, LIBRARY, OUTPUT, OUTPUT_FOLDER, TEXT
 from delegate.reports.outputs import Outputs
 from delegate.runtime import backends
 from delegate.runtime.runtimes import RUNTIMES
 from delegate.sources.selection import Filter, Selection
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-PATH = click.Path(path_type=Path, readable=False)
+PATH = INPUT
 DEFAULT_TIMEOUT = 60.0
 MOST_WORKERS = 256
 
@@ -31,11 +31,11 @@ def _group(*flags: Callable[[Any], Any]) -> Callable[[Function], Function]:
 
 
 def _pattern(*names: str, help: str) -> Callable[[Any], Any]:
-    return click.option(*names, multiple=True, metavar="PATTERNS", help=help)
+    return click.option(*names, type=TEXT, multiple=True, metavar="PATTERNS", help=help)
 
 
-def _file(name: str, help: str) -> Callable[[Any], Any]:
-    return click.option(name, type=PATH, metavar="FILE", help=help)
+def _file(name: str, kind: click.ParamType, help: str) -> Callable[[Any], Any]:
+    return click.option(name, type=kind, metavar="FILE", help=help)
 
 
 def _shard(context: click.Context, flag: click.Parameter, text: str) -> tuple[int, int]:
@@ -60,6 +60,7 @@ backend_flags = _group(
     ),
     click.option(
         "--delegate",
+        type=LIBRARY,
         metavar="LIB",
         help="The delegate library. Default: $ARMNN_DELEGATE, then libarmnnDelegate.so.",
     ),
@@ -89,12 +90,12 @@ filter_flags = _group(
 )
 
 output_flags = _group(
-    _file("--json", "Write the JSON report."),
-    _file("--junit", "Write JUnit XML."),
-    _file("--html", "Write a self-contained HTML report."),
+    _file("--json", OUTPUT, "Write the JSON report."),
+    _file("--junit", OUTPUT, "Write JUnit XML."),
+    _file("--html", OUTPUT, "Write a self-contained HTML report."),
     click.option("--lava", is_flag=True, help="Print LAVA's result signals."),
-    _file("--baseline", "Fail exactly when a verdict differs from this file's."),
-    _file("--write-baseline", "Write all that did not pass as a baseline."),
+    _file("--baseline", INPUT, "Fail exactly when a verdict differs from this file's."),
+    _file("--write-baseline", OUTPUT, "Write all that did not pass as a baseline."),
     click.option("--require-delegation", is_flag=True, help="A fallback fails the run."),
 )
 
@@ -116,7 +117,9 @@ checking_flags = _group(
         help="Workers at a time. Default: 1.",
     ),
     output_flags,
-    click.option("--save-failures", type=PATH, metavar="DIR", help="A reproducer per finding."),
+    click.option(
+        "--save-failures", type=OUTPUT_FOLDER, metavar="DIR", help="A reproducer per finding."
+    ),
 )
 
 

@@ -3,14 +3,14 @@ from typing import Any
 
 import click
 
-from delegate.cli import flags
+from delegate.cli import flags, values
 
 
 @click.command("report")
-@click.argument("paths", nargs=-1, required=True, type=flags.PATH, metavar="FILE.json...")
+@click.argument("reports", nargs=-1, required=True, type=values.INPUT, metavar="FILE.json...")
 @flags.output_flags
-def command(paths: tuple[Path, ...], **given: Any) -> int:
+def command(reports: tuple[Path, ...], **given: Any) -> int:
     """Merge, compare and render saved reports."""
     from delegate.reports.saved_runs import report
 
-    return report(paths, flags.outputs(given))
+    return report(reports, flags.outputs(given))

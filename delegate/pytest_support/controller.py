@@ -11,7 +11,6 @@ from delegate.pytest_support import order
 from delegate.pytest_support.node import Node
 from delegate.pytest_support.order import NAME, as_usage_error, printed
 from delegate.reports import publish, terminal
-from delegate.reports.console import say
 from delegate.reports.outputs import Outputs
 from delegate.result import Result, Verdict
 from delegate.runtime.environment import Environment
@@ -99,15 +98,12 @@ class Controller:
         machines = (printed(functools.partial(terminal.environment, e)) for e in self._environments)
         for machine in dict.fromkeys(machines):
             print(machine)
-        try:
-            with as_usage_error():
-                publish.write_files(self._record, self._outputs)
-        except pytest.UsageError as error:
-            say(str(error))
-            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        publish.write_files(self._record, self._outputs)
         whole_run = len(self._reported) == sum(map(len, self._order.jobs.values()))
         status = publish.conclude(self._record, whole_run=whole_run)
-        if status is ExitCode.FAILED and session.exitstatus == pytest.ExitCode.OK:
+        if status is ExitCode.BAD_INPUT:
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        elif status is ExitCode.FAILED and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

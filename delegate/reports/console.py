@@ -1,5 +1,6 @@
 """Writing to the terminal: colour for people, plain text when piped."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -35,7 +36,9 @@ def say(*pieces: Piece, error: bool = False) -> None:
     )
     if LAVA_MARK in (plain := click.unstyle(line)):  # Harmless pieces can add up to a signal.
         line = printable(plain)
-    click.echo(line, err=error, color=False if os.environ.get("NO_COLOR") else None)
+    # A remark that cannot be shown must not cost the run.
+    with contextlib.suppress(OSError) if error else contextlib.nullcontext():
+        click.echo(line, err=error, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def heading(text: str) -> None:

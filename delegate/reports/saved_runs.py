@@ -22,7 +22,6 @@ _BASELINE_ID = re.compile(r'[^\s,"#][^\s,"]*')
 
 
 def report(paths: Sequence[Path], outputs: Outputs) -> ExitCode:
-    _spare_inputs(paths, outputs)
     with contextlib.ExitStack() as stack:
 
         def new_record(environment: Environment) -> Record:
@@ -59,14 +58,6 @@ def _sum_up(records: Sequence[Record], statuses: Sequence[ExitCode]) -> None:
     for record, code in zip(records, statuses, strict=True):
         colour = "green" if code is ExitCode.OK else "red"
         say(Styled(f"{code.name}: ", colour, bold=True), record.environment.board)
-
-
-def _spare_inputs(paths: Sequence[Path], outputs: Outputs) -> None:
-    """--json may replace one of its inputs, since it holds all that they did."""
-    inputs = {path.resolve() for path in paths}
-    for path in (outputs.junit, outputs.html):
-        if path and path.resolve() in inputs:
-            raise InputError(f"{path}: it is one of the reports to read; write to another file")
 
 
 def _check_for_baseline(records: list[Record]) -> None:

@@ -161,6 +161,11 @@ def baseline(record: Record, *, whole_run: bool) -> None:
         say("  ", Styled(f"{news}{change}", "red"))
     if len(changes) > _MOST_CHANGES:
         say(f"  and {len(changes) - _MOST_CHANGES:,} more: --write-baseline gives them all")
+    if new := record.baseline.new:
+        say("  new since it was written, so not judged: ", *counts((v, new[v]) for v in Verdict))
+        for line in record.baseline.new_failures:
+            say(f"    {line.id} on {line.backend}: ", verdict_piece(line.verdict))
+        say("  --write-baseline adds the new cases")
     stale = record.baseline.stale(backend for _, backend, _ in record.tally)
     if stale and not whole_run:
         say(f"  {counted(len(stale), 'line')} outside this selection went unchecked")
@@ -180,8 +185,10 @@ def summary(record: Record, problems: Iterable[str], *, failed: bool) -> None:
         say(Styled(problem, "red"))
     word = "INTERRUPTED" if facts.interrupted else "FAILED" if failed else "OK"
     known = record.baseline and not failed and any(map(record.count, FAILURES))
+    is_new = record.baseline and record.baseline.new_failures
+    note = " (as in the baseline, but for new cases)" if is_new else " (as in the baseline)"
     say(
         Styled(f"{word}: ", "green" if word == "OK" else "red", bold=True),
         *counts((verdict, record.count(verdict)) for verdict in Verdict),
-        " (as in the baseline)" if known else "",
+        note if known else "",
     )

@@ -5,6 +5,7 @@ import pickle
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from delegate.result import Finding, Result, Verdict
 from delegate.results.baseline import Baseline
@@ -28,6 +29,8 @@ class Record:
         # By operator, backend and verdict.
         self.tally: Counter[tuple[str, str, Verdict]] = Counter()
         self.findings: list[Finding] = []
+        # Outputs that were asked for and could not be written.
+        self.unwritten: list[Path] = []
         self._grouping = Findings()
         self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         # Each chunk's offset and length, and whether it holds anything but plain passes.

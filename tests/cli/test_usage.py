@@ -25,7 +25,6 @@ from tests.support import addition, write_cases
         (["absent.json"], "absent.json: cannot read it"),
         (["--json", "cases.json/report.json"], "cannot write it"),
         (["--json", "."], "it is a folder"),
-        (["cases.json", "--json", "cases.json"], "would overwrite"),
         (["--baseline", "absent.txt"], "absent.txt: cannot read it"),
         (["sweep", "--operator", "NOPE"], "unknown operator"),
     ],

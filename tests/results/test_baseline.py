@@ -200,6 +200,7 @@ def test_newer_cases_are_reported_and_count_once_the_baseline_is_written_again(c
     run = report("crash", "pass", "--junit", "a.xml", "--write-baseline", "known.txt")
     assert run.status == 0
     assert "so not judged: 1 pass, 1 crash\n    sweep/CONV_2D on CpuAcc: crash\n" in run.out
+    assert run.out.endswith("(as in the baseline, but for new cases)\n")
     assert "crash (the case is newer than the baseline)" in (tmp_path / "a.xml").read_text()
     run = report("crash", "wrong")
     assert run.status == 1
