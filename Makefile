@@ -19,7 +19,7 @@ lint: $(VENV)/.installed-lint
 	for script in docker/cross-test tools/*; do $(VENV)/bin/mypy $$script || exit; done
 	$(VENV)/bin/lint-imports
 
-bench: $(VENV)/.installed-bench
+bench: $(VENV)/.installed-test
 	$(VENV)/bin/python -m tests.benchmarks $(ARGS)
 
 # The schemas and the table of operators. The tests fail when they are out of date.
@@ -37,9 +37,4 @@ $(VENV)/.installed-test: $(VENV)/.installed
 
 $(VENV)/.installed-lint: $(VENV)/.installed-test
 	$(VENV)/bin/python -m pip install --quiet --editable '.[lint]'
-	touch $@
-
-# TensorFlow is there for its converter, which the benchmark compares with.
-$(VENV)/.installed-bench: $(VENV)/.installed-test
-	$(VENV)/bin/python -m pip install --quiet --editable '.[tensorflow]'
 	touch $@

@@ -1,6 +1,5 @@
 """The functions of the public API."""
 
-import contextlib
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -8,14 +7,15 @@ from pathlib import Path
 
 from delegate.case import Case
 from delegate.engine.job import Job
-from delegate.engine.plan import plan
+from delegate.engine.make import make
 from delegate.engine.runner import Runner
+from delegate.engine.start import fork_server
 from delegate.errors import InputError, Unsupported
+from delegate.graph import writer
 from delegate.result import Result
 from delegate.runtime import backends as backend_names
 from delegate.sources import intake, suites
 from delegate.sources.naming import Ids
-from delegate.workers.nursery import Nursery
 
 
 def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
@@ -29,6 +29,7 @@ def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
             case = job.recipe()
         except Unsupported as reason:
             case = Case(job.operator, (), (), unsupported=str(reason))
+        assert isinstance(case, Case)
         # A mirrored case's names hold a backend, which these cases do not have yet.
         suite, name = job.id.split("/") if job.mirrored else (job.suite, job.name)
         cases.append(replace(case, id=job.id, suite=suite, name=name))
@@ -38,7 +39,7 @@ def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
 def build_model(case: Case) -> bytes:
     """The case's `.tflite` flatbuffer. The same case always gives the same bytes."""
     try:
-        return plan(intake.checked(case)).model
+        return writer.write(make(intake.checked(case)).graph)
     except Unsupported as reason:
         raise InputError(str(reason)) from None
 
@@ -61,10 +62,7 @@ def run(
     choice = backend_names.choose(names, library, delegate_options or {})
     ids = Ids()
     jobs = [_job(case, ids) for case in cases]
-    with (
-        contextlib.closing(Nursery(runtime, ["delegate.engine.examiner"])) as nursery,
-        Runner(nursery, choice, workers=workers, timeout=timeout) as runner,
-    ):
+    with Runner(fork_server(runtime), choice, workers=workers, timeout=timeout) as runner:
         runner.load(backend.name for backend in choice.backends)
         loaded = runner.environment.backends
         return [result for name in loaded for result in runner.results(name, jobs)]

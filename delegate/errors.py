@@ -1,6 +1,7 @@
 """The ways in which a request or a case can be turned down."""
 
 import enum
+import traceback
 
 
 class ExitCode(enum.IntEnum):
@@ -12,6 +13,29 @@ class ExitCode(enum.IntEnum):
 
 class InputError(Exception):
     """Bad usage, a bad file, or a backend that cannot be loaded. The message is for the user."""
+
+
+class LoadError(InputError):
+    """A backend does not load. `whole_library`: nor would any other of its library."""
+
+    def __init__(self, cause: str, *, whole_library: bool = False, died: bool = False) -> None:
+        super().__init__(cause)
+        self.whole_library = whole_library
+        self.died = died
+
+
+class InternalError(Exception):
+    """A fault in our own code. It is never a verdict."""
+
+    @classmethod
+    def of(cls, error: BaseException) -> "InternalError":
+        if isinstance(error, cls):
+            return error
+        if isinstance(error, MemoryError):
+            return cls(f"delegate-check itself ran out of memory: {error}".rstrip(": "))
+        # Without the frames that only lead from the command to the work.
+        frames = traceback.format_tb(error.__traceback__)[-5:]
+        return cls(f"{type(error).__name__}: {error}\n{''.join(frames)}".rstrip())
 
 
 class Unsupported(Exception):

@@ -57,6 +57,14 @@ class Deviation:
 
 
 @dataclass(frozen=True)
+class PlanStep:
+    """A partition that the delegate ran, or nodes in a row that TFLite's own kernels ran."""
+
+    delegated: bool
+    nodes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Result:
     """docs/reports.md describes each field."""
 
@@ -83,6 +91,10 @@ class Result:
     difference: Difference | None = None
     elements: int = 0
     traits: dict[str, str] = field(default_factory=dict)
+    # For several nodes under a delegate, in the order of execution.
+    plan: tuple[PlanStep, ...] = ()
+    # Beside `node`.
+    subgraph: int = 0
 
 
 @dataclass

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delegate.check import tolerance, verdict
+from delegate.engine.make import make
+
 ROOT = Path(__file__).parent.parent
 FIRST_FOUR = "ADD,SUB,TILE,GATHER_ND"
 
@@ -29,6 +32,16 @@ class Run(NamedTuple):
             for result in self.results
             if all(result[field] == value for field, value in where.items())
         )
+
+
+def tolerance_of(case):
+    return tolerance.bound_of_case(case).tolerance
+
+
+def first_mismatch(case, invokes):
+    """What the judge finds in these outputs of each invoke, against the case's own."""
+    test = make(case, generated=True)
+    return verdict.first_mismatch(test.graph, test.expected[: len(invokes)], invokes)
 
 
 def entry(values, type="float32", **extra):

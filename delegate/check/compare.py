@@ -54,28 +54,58 @@ def identical(expected: Array, actual: Array) -> bool:
     )
 
 
-def differs(expected: Array, actual: Array, tolerance: Tolerance | None) -> Array:
-    """For two flat arrays of one type, the elements that disagree. None demands the same bits."""
-    if expected.dtype.kind == "b":
-        return np.asarray((expected.view(np.uint8) != 0) != (actual.view(np.uint8) != 0))
-    if tolerance is None:
-        bytes_differ = expected.view(np.uint8) != actual.view(np.uint8)
-        return np.asarray(bytes_differ.reshape(-1, expected.itemsize).any(axis=1))
-    if expected.dtype.kind in "iu" and tolerance == (0, 0):
-        return np.asarray(expected != actual)
-    wide = np.complex128 if expected.dtype.kind == "c" else np.float64
+def largest(values: Array) -> float:
+    """The largest magnitude that is finite."""
+    magnitudes = np.abs(_widened(values))
+    return float(magnitudes.max(initial=0, where=np.isfinite(values)))
+
+
+def _widened(values: Array) -> Array:
+    """In double precision. Correct kernels may clamp infinity to the largest float."""
     with np.errstate(all="ignore"):
-        wanted, got = expected.astype(wide), actual.astype(wide)
-        absolute = tolerance.absolute
-        if expected.dtype.kind == "f":
-            # Correct kernels may clamp infinity to the largest float, and flush denormals.
-            bounds = np.finfo(expected.dtype)
-            largest = float(bounds.max)
-            wanted, got = wanted.clip(-largest, largest), got.clip(-largest, largest)
-            absolute = max(absolute, float(bounds.tiny))
-        allowed = absolute + tolerance.relative * np.maximum(np.abs(wanted), np.abs(got))
+        wide = values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
+    if values.dtype.kind != "f":
+        return wide
+    most = float(np.finfo(values.dtype).max)
+    return np.asarray(np.minimum(np.maximum(wide, -most), most))
+
+
+def errors(expected: Array, actual: Array) -> Array:
+    """Each element's distance. What has no size, such as a NaN for a number, counts as total."""
+    if (expected.shape, expected.dtype) != (actual.shape, actual.dtype):
+        return np.full(expected.shape, largest(expected) or 1.0)
+    wanted, got = _widened(expected), _widened(actual)
+    with np.errstate(all="ignore"):
+        gaps = np.asarray(np.abs(wanted - got))
+    if np.isfinite(gaps).all():
+        return gaps
+    total = np.where(np.isnan(wanted) & np.isnan(got), 0, largest(expected) or 1.0)
+    return np.where(np.isfinite(gaps), gaps, total)
+
+
+def allowed_error(values: Array, tolerance: Tolerance | None) -> Array:
+    """How far each element may be off, where the larger of expected and actual is `values`."""
+    absolute, relative = tolerance or (0, 0)
+    if tolerance and values.dtype.kind == "f":  # Correct kernels may flush denormals.
+        absolute = np.maximum(absolute, float(np.finfo(values.dtype).tiny))
+    with np.errstate(all="ignore"):
+        return np.asarray(absolute + relative * np.fmax(np.abs(_widened(values)), 0))
+
+
+def differs(expected: Array, actual: Array, tolerance: Tolerance | None) -> Array:
+    """For two arrays of one form, the elements that disagree, flat. None demands the same bits."""
+    if tolerance is None or expected.dtype.kind == "b":
+        ours, theirs = (array.ravel().view(np.uint8) for array in (expected, actual))
+        if expected.dtype.kind == "b":
+            return np.asarray((ours != 0) != (theirs != 0))
+        return np.asarray((ours != theirs).reshape(-1, expected.itemsize).any(axis=1))
+    if expected.dtype.kind in "iu" and not (np.any(tolerance.absolute) or tolerance.relative):
+        return np.ravel(expected != actual)
+    wanted, got = _widened(expected), _widened(actual)
+    with np.errstate(all="ignore"):
+        allowed = allowed_error(np.where(abs(got) > abs(wanted), actual, expected), tolerance)
         agree = (np.abs(wanted - got) <= allowed) | (np.isnan(wanted) & np.isnan(got))
-    return np.asarray(~agree)
+    return np.ravel(~agree)
 
 
 def compare(
@@ -92,7 +122,7 @@ def compare(
         shapes = f"{list(actual.shape)}, expected {list(expected.shape)}"
         return Mismatch("wrong shape", f"{label} has shape {shapes}")
     wanted, got = expected.ravel(), actual.ravel()
-    wrong = differs(wanted, got, tolerance)
+    wrong = differs(expected, actual, tolerance)
     if unspecified is not None and wrong.any():
         # Any answer will do there, but there must be one.
         unwritten = ~differs(fill_for(wanted), got, None)

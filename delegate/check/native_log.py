@@ -12,6 +12,13 @@ _SEAM = re.compile(
     r"(?<=[a-z.)])(?=Operator [A-Z_]+ \[|Node number \d)|(?<=\.)(?=tflite/|tensorflow/)"
 )
 _MOST_CHARACTERS = 600
+# TFLite says this only once in a process, so which case gets it is chance.
+_SAID_ONCE = re.compile(r"(\w+: )?Attempting to use a delegate that only supports static-sized.*")
+
+
+def stable(log: str) -> str:
+    """The log without what depends on the cases that ran before."""
+    return log and _SAID_ONCE.sub("", log).strip()
 
 
 @functools.lru_cache(maxsize=256)

@@ -10,9 +10,9 @@ _RANDOM = ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL")
 def of_values(graph: Graph, numbers: Iterable[int]) -> str:
     """Why these tensors cannot be fed or compared, if they cannot."""
     for number in numbers:
-        edge = graph.tensors[number]
-        if edge.dtype is None and not edge.constant:
-            return f"a run-time tensor of type {edge.element} can be neither fed nor compared"
+        spec = graph.tensors[number]
+        if spec.dtype is None and not spec.constant:
+            return f"a run-time tensor of type {spec.element} can be neither fed nor compared"
     return ""
 
 

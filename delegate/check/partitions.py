@@ -4,28 +4,40 @@ import itertools
 from collections.abc import Sequence
 
 from delegate.graph.graph import Graph, ranges
-from delegate.runtime.graphs import Step
+from delegate.result import PlanStep
+from delegate.runtime.execution import Execution, Step
 
 
-def describe(graph: Graph, plan: Sequence[Step]) -> str:
-    """The plan in its order: `delegate: nodes 0-3 > CPU: node 4 > delegate: nodes 5-8`."""
-    members = iter(_members(graph, plan))
-    parts = []
-    for is_partition, steps in itertools.groupby(plan, lambda step: step.node is None):
+def steps(graph: Graph, execution: Execution) -> tuple[PlanStep, ...]:
+    """The plan in its order, for several nodes under a delegate. Nodes on the CPU are joined."""
+    if len(graph.nodes) == 1 or execution.in_tflite:
+        return ()
+    if not execution.delegated:
+        return (PlanStep(False, tuple(node.number for node in graph.nodes)),)
+    members, found = iter(_members(graph, execution.plan)), []
+    for is_partition, run in itertools.groupby(execution.plan, lambda step: step.node is None):
         if is_partition:
-            parts += [f"delegate: {ranges(next(members))}" for _ in steps]
+            found += [PlanStep(True, tuple(next(members))) for _ in run]
         else:
-            parts.append(f"CPU: {ranges(on_cpu(graph, list(steps)))}")
-    return " > ".join(parts)
+            found.append(PlanStep(False, tuple(_on_cpu(graph, list(run)))))
+    return tuple(found)
 
 
-def on_cpu(graph: Graph, plan: Sequence[Step]) -> list[int]:
+def describe(plan: Sequence[PlanStep]) -> str:
+    total = sum(len(step.nodes) for step in plan)
+    taken = sum(len(step.nodes) for step in plan if step.delegated)
+    share = f"only {taken} of {total}" if taken < total else f"all {total}"
+    parts = (f"{'delegate' if step.delegated else 'CPU'}: {ranges(step.nodes)}" for step in plan)
+    return f"the delegate ran {share} nodes ({' > '.join(parts)})" if plan else ""
+
+
+def _on_cpu(graph: Graph, plan: Sequence[Step]) -> list[int]:
     return [graph.nodes[step.node].number for step in plan if step.node is not None]
 
 
 def _members(graph: Graph, plan: Sequence[Step]) -> list[list[int]]:
     """A partition holds the nodes that left the plan and lie between its inputs and outputs."""
-    numbers, stayed = list(graph.tensors), set(on_cpu(graph, plan))
+    numbers, stayed = list(graph.tensors), set(_on_cpu(graph, plan))
     taken = [node for node in graph.nodes if node.number not in stayed]
     makers = {number: node for node in taken for number in node.results}
     partitions = [step for step in plan if step.node is None]

@@ -17,7 +17,6 @@ from delegate.runtime.backends import BUILTIN
 @flags.filter_flags
 def command(paths: tuple[Path, ...], output: Path, **given: Any) -> int:
     """Write each case's .tflite, inputs and expected outputs."""
-    from delegate.engine.plan import plan
     from delegate.reports import case_folder
     from delegate.sources import suites
 
@@ -28,14 +27,13 @@ def command(paths: tuple[Path, ...], output: Path, **given: Any) -> int:
     written = 0
     for job in jobs:
         try:
-            case = job.recipe()
-            planned = plan(case)
+            test = job.test()
+            case_folder.write(output / case_folder.folder_name(job.id), test)
         except Unsupported as reason:
             say(f"unsupported: {job.id}: {reason}")
             continue
-        if planned.doubt:
-            say(Styled(f"{job.id}: {planned.doubt}", "yellow"))
-        case_folder.write(output / case_folder.folder_name(job.id), case, planned.model)
+        if test.remark:
+            say(Styled(f"{job.id}: {test.remark}", "yellow"))
         written += 1
     say(f"wrote {counted(written, 'model')} to {output}")
     return ExitCode.OK if written else ExitCode.FAILED

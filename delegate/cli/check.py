@@ -14,7 +14,7 @@ from delegate.reports.console import say
 from delegate.reports.progress import Progress
 from delegate.result import FAILURES
 from delegate.results.record import Record
-from delegate.workers.nursery import Nursery
+from delegate.workers.fork_server import ForkServer
 
 
 def selected_backends(options: Options, source: Source) -> list[str]:
@@ -46,11 +46,9 @@ def list_cases(options: Options, source: Source) -> ExitCode:
 
 
 @contextlib.contextmanager
-def checking(options: Options, nursery: Nursery) -> Iterator[tuple[Runner, Record]]:
+def checking(options: Options, server: ForkServer) -> Iterator[tuple[Runner, Record]]:
     """Ctrl-C ends the block, and what was recorded so far stays good. So do the files."""
-    with Runner(
-        nursery, options.choice, workers=options.workers, timeout=options.timeout
-    ) as runner:
+    with Runner(server, options.choice, workers=options.workers, timeout=options.timeout) as runner:
         record = publish.new_record(runner.environment, options.outputs)
         index, count = options.selection.shard
         record.environment.shard = f"{index}/{count}" if count > 1 else ""
@@ -60,8 +58,8 @@ def checking(options: Options, nursery: Nursery) -> Iterator[tuple[Runner, Recor
             yield runner, record
         except KeyboardInterrupt:
             record.environment.interrupted = True
-        except (InputError, OSError):
-            if record.tally:  # A backend that stops loading must not cost the results so far.
+        except Exception:
+            if record.tally:  # Nothing that ends the run may cost the results so far.
                 record.environment.interrupted = True
                 publish.write_files(record, options.outputs)
             raise

@@ -27,9 +27,9 @@ def command(file: Path, inputs: tuple[Path, ...], save_real_data: bool, **given:
     options = flags.options(given)
     if save_real_data and not options.save_failures:
         raise click.UsageError("--save-real-data needs --save-failures DIR")
-    with started(options, "delegate.sources.model_file") as nursery:
+    with started(options, "delegate.sources.model_file") as server:
         from delegate.cli import check
-        from delegate.cli.model_failures import follow_up
+        from delegate.cli.failures import follow_up
         from delegate.graph import reader
         from delegate.reports import model_view
         from delegate.sources import model_file
@@ -39,23 +39,29 @@ def command(file: Path, inputs: tuple[Path, ...], save_real_data: bool, **given:
         graph = with_inputs(reader.read(file), inputs)
         # Their names are final already, so the filters can be applied before anything runs.
         jobs = model_file.jobs(Observed(graph), file, inputs)
-        if nursery is None:
+        if server is None:
             return check.list_cases(options, lambda backend: jobs)
         names = check.selected_backends(options, lambda backend: jobs)
         with (
             tempfile.TemporaryDirectory(prefix="delegate-check-") as scratch,
-            check.checking(options, nursery) as (runner, record),
+            check.checking(options, server) as (runner, record),
         ):
             runner.load(names)
-            lane = runner.lane(BUILTIN)
+            builtin = runner.on(BUILTIN)
             try:
-                jobs = model_file.jobs(observe(graph, lane, Path(scratch)), file, inputs)
+                jobs = model_file.jobs(observe(graph, builtin, Path(scratch)), file, inputs)
             except InputError as error:
                 raise InputError(f"{file}: {error}") from None
-            lane.close()
+            builtin.close()
             check.run_jobs(options, lambda backend: jobs, runner, record)
             by_id = {job.id: job for job in jobs}
-            follow_up(record, runner, by_id, options.save_failures, save_real_data)
+            follow_up(
+                record,
+                runner,
+                lambda r: by_id[r.id],
+                options.save_failures,
+                real_data=save_real_data,
+            )
         return check.finish(
             options, record, lambda: model_view.show(record, real_data=save_real_data)
         )

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from delegate.engine.start import fork_server
 from delegate.reports.outputs import Outputs
 from delegate.runtime.backends import Choice
 from delegate.sources.selection import Selection
-from delegate.workers.nursery import Nursery
+from delegate.workers.fork_server import ForkServer
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,10 @@ class Options:
 
 
 @contextlib.contextmanager
-def started(options: Options, *preload: str) -> Iterator[Nursery | None]:
+def started(options: Options, *preload: str) -> Iterator[ForkServer | None]:
     """Enter this before any slow import: the runtime then loads beside it. A listing needs none."""
     if options.listing:
         yield None
         return
-    with contextlib.closing(
-        Nursery(options.runtime, ["delegate.engine.examiner", *preload])
-    ) as nursery:
-        yield nursery
+    with contextlib.closing(fork_server(options.runtime, *preload)) as server:
+        yield server

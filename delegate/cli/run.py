@@ -13,19 +13,19 @@ from delegate.cli.options import started
 def command(paths: tuple[Path, ...], **given: Any) -> int:
     """Run case files or folders; with none, the built-in suites."""
     options = flags.options(given)
-    with started(options) as nursery:
+    with started(options) as server:
         from delegate.cli import check
-        from delegate.cli.investigate import investigate
+        from delegate.cli.failures import follow_up
         from delegate.reports import terminal
         from delegate.sources import suites
 
         source = suites.source(paths)
-        if nursery is None:
+        if server is None:
             return check.list_cases(options, source)
-        with check.checking(options, nursery) as (runner, record):
+        with check.checking(options, server) as (runner, record):
             check.run_jobs(options, source, runner, record)
             if options.save_failures:
-                investigate(
+                follow_up(
                     record,
                     runner,
                     lambda result: next(j for j in source(result.backend) if j.id == result.id),

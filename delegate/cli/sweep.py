@@ -19,9 +19,9 @@ from delegate.sources.selection import Filter
 def command(operator: tuple[str, ...], cases: int | None, seed: int, **given: Any) -> int:
     """Run generated cases, and group and shrink what fails."""
     options = flags.options(given)
-    with started(options, "delegate.sources.sweep") as nursery:
+    with started(options, "delegate.sources.sweep") as server:
         from delegate.cli import check
-        from delegate.cli.investigate import investigate
+        from delegate.cli.failures import follow_up
         from delegate.engine.job import Job
         from delegate.reports import terminal
         from delegate.sources import sweep
@@ -37,11 +37,11 @@ def command(operator: tuple[str, ...], cases: int | None, seed: int, **given: An
         def source(backend: str) -> Iterable[Job]:
             return exact.values() if exact else itertools.islice(sweep.jobs(entries, seed), cases)
 
-        if nursery is None:
+        if server is None:
             return check.list_cases(options, source)
-        with check.checking(options, nursery) as (runner, record):
+        with check.checking(options, server) as (runner, record):
             check.run_jobs(options, source, runner, record)
-            investigate(record, runner, lambda r: sweep.job_for(r.id), options.save_failures)
+            follow_up(record, runner, lambda r: sweep.job_for(r.id), options.save_failures)
 
         def show() -> None:
             terminal.show(record, grouped=True)

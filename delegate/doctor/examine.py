@@ -15,15 +15,14 @@ from delegate.doctor.diagnosis import Diagnosis
 from delegate.doctor.library import check_armnn, check_library
 from delegate.doctor.opencl import check_opencl
 from delegate.doctor.runtime import check_numpy, check_runtime
+from delegate.engine.start import fork_server
 from delegate.errors import ExitCode, InputError
 from delegate.result import Verdict
 from delegate.runtime import backends
 from delegate.runtime.backends import Backend, Choice
 from delegate.runtime.environment import this_machine
-from delegate.workers.nursery import Nursery
 
 if TYPE_CHECKING:
-    from delegate.engine.job import Job
     from delegate.engine.runner import Runner
 
 _STDOUT = Path("-")
@@ -106,9 +105,9 @@ def _examine_backends(
     diagnosis: Diagnosis, choice: Choice, usable: list[Backend], timeout: float
 ) -> None:
     facts = diagnosis.environment
-    with contextlib.closing(Nursery(facts.runtime, ["delegate.engine.examiner"])) as nursery:
+    with contextlib.closing(fork_server(facts.runtime)) as server:
         try:
-            nursery.version()  # It imports all that is imported below.
+            server.greeting()  # It imports all that is imported below.
         except InputError as error:
             remedy = "install delegate-check again, with its dependencies"
             diagnosis.add(Check("workers", "failed", str(error), remedy), ExitCode.BAD_INPUT)
@@ -116,7 +115,7 @@ def _examine_backends(
         from delegate.engine.runner import Runner
 
         # As if named, so that a backend which does not load says why.
-        with Runner(nursery, replace(choice, named=True), workers=1, timeout=timeout) as runner:
+        with Runner(server, replace(choice, named=True), workers=1, timeout=timeout) as runner:
             checks = [_check_backend(runner, backend, diagnosis) for backend in usable]
     facts.backends = runner.environment.backends
     delegate_loads = any(b.library and b.name in facts.backends for b in usable)
@@ -134,11 +133,13 @@ def _examine_backends(
 
 
 def _check_backend(runner: "Runner", backend: Backend, diagnosis: Diagnosis) -> Check:
+    from delegate.engine.warm_up import smallest_job
+
     name, warnings = backend.name, runner.environment.warnings
     warnings.clear()
     try:
         runner.load([name])
-        [result] = runner.results(name, [_tiny_job()])
+        [result] = runner.results(name, [smallest_job()])
     except InputError as error:
         cause = str(error).removeprefix(f"cannot load {name} from {backend.library}: ")
         return _does_not_load(name, cause, diagnosis)
@@ -174,14 +175,3 @@ def _does_not_load(name: str, cause: str, diagnosis: Diagnosis) -> Check:
     if name == "GpuAcc" and opencl.status in ("warning", "failed"):
         remedy = "see OpenCL above"
     return Check(name, "failed", f"it does not load: {native_log.essence(cause)}", remedy)
-
-
-def _tiny_job() -> "Job":
-    from delegate.case import Case
-    from delegate.engine.job import Job, given
-    from delegate.sources.shorthand import tensor
-
-    shape = (1, 2, 2, 1)
-    inputs = [tensor(shape, [1, 2, 3, 4]), tensor(shape, [0.5, -4, 8, 16])]
-    case = Case("ADD", inputs, [tensor(shape, [1.5, -2, 11, 20])])
-    return Job("doctor/add", "doctor", "add", "ADD", given(case))

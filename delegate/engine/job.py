@@ -1,155 +1,122 @@
-"""The unit that sources hand to the runner: a case's names, and a way to make it."""
+"""The unit that sources hand to the runner: a test's names, and a way to make it."""
 
-import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from dataclasses import dataclass, replace
+from typing import NoReturn, TypeAlias
 
 from delegate.case import Case
-from delegate.engine.plan import plan
-from delegate.engine.trial import Outcome, invocations, outcome_of
+from delegate.check.test import Test
+from delegate.check.verdict import Outcome
+from delegate.engine.make import make
+from delegate.engine.pipeline import run_test
 from delegate.errors import Unsupported
 from delegate.operators import registry
 from delegate.result import FAILURES, Result, Verdict
-from delegate.runtime.model_run import Executions, ModelRun
 from delegate.runtime.session import Session
-
-# Once, before workers are forked, and not again in each worker that follows a crash.
-registry()
 
 
 @dataclass(frozen=True)
 class Job:
-    """It is pickled to leave the main process, so that making and judging cases scales with -j."""
+    """It is pickled to a worker, which makes the test itself, so that all of it scales with -j."""
 
     id: str
     suite: str
     name: str
     operator: str
-    # Makes the case, or raises Unsupported.
-    recipe: Callable[[], Case]
-    # The arguments that reach this case from the command line, with --id added.
+    # Makes the test, or a case for it. Raises Unsupported.
+    recipe: Callable[[], Case | Test]
+    # The arguments that reach this test from the command line, with --id added.
     origin: tuple[str, ...] = ()
-    # The expected values come from the tool itself.
+    # One of many alike, whose expected values come from the tool itself.
     generated: bool = False
     # One of Arm's doctest cases: its name holds a backend, and it checks plain TFLite too.
     mirrored: bool = False
     node: int | None = None
-    # What sets the case apart from its siblings, as names and values.
+    # What sets the test apart from its siblings, as names and values.
     traits: tuple[tuple[str, object], ...] = ()
 
     def __call__(self, session: Session) -> Result:
-        backend, case = session.backend.name, None
+        made = None
         try:
-            case = self.recipe()
-            errand = self._built(backend, case)
+            made = self.recipe()
+            outcome, _ = run_test(self._test(made), session)
         except Unsupported as reason:
-            return self.result(backend, Outcome(Verdict.UNSUPPORTED, str(reason)), case)
-        return errand.conclude(errand.task(session))
+            outcome = Outcome(Verdict.UNSUPPORTED, str(reason))
+        return self.result(session.backend.name, outcome, made)
 
-    def errand(self, backend: str) -> "Errand":
-        """A generated case is made and judged here, as a new worker would be slow at both.
+    def test(self) -> Test:
+        """Raises Unsupported."""
+        return self._test(self.recipe())
 
-        Any other is left whole to the worker, since a user's case may exhaust time or memory.
-        """
-        if self.generated:
-            # If making it fails, it fails again in the worker, and there it gets a verdict.
-            with contextlib.suppress(Exception):
-                return self._built(backend, self.recipe())
-        return self.whole()
+    def _test(self, made: Case | Test) -> Test:
+        test = make(made, generated=self.generated) if isinstance(made, Case) else made
+        return replace(test, against_plain=True) if self.mirrored else test
 
-    def whole(self) -> "Errand":
-        return Errand(self, self, lambda result: result, self.case)
+    def of(self, made: Case | Test) -> "Job":
+        """Another test under the same names, as when this one is shrunk."""
+        recipe = functools.partial(_given, made)
+        return replace(self, recipe=recipe, generated=False, mirrored=False)
 
-    def _built(self, backend: str, case: Case) -> "Errand":
-        planned = plan(case, generated=self.generated)
+    def result(self, backend: str, outcome: Outcome, made: Case | Test | None = None) -> Result:
+        names = self.id, self.suite, self.name, self.operator, backend
+        fields = outcome._asdict()
+        if made:
+            fields["type"] = _type(made)
+            fields["lowerings"] = made.lowerings if isinstance(made, Case) else ()
+        if isinstance(made, Test):
+            fields["signature"] = str(made.graph)
+        elif made and outcome.verdict is not Verdict.PASS:
+            fields["signature"] = str(made)
+        if made and outcome.verdict in FAILURES:
+            fields |= {"elements": elements(made), "traits": self._traits(made)}
+        return Result(*names, node=self.node, **fields)
 
-        def conclude(executions: Executions) -> Result:
-            outcome = outcome_of(planned.declared if planned.rounded else case, backend, executions)
-            if planned.doubt:
-                detail = "; ".join(filter(None, [outcome.detail, planned.doubt]))
-                outcome = outcome._replace(detail=detail)
-            return self.result(backend, outcome, case)
-
-        task = ModelRun(planned.model, invocations(planned.declared), self.mirrored)
-        return Errand(self, task, conclude, lambda: case, elements(case))
-
-    def result(self, backend: str, outcome: Outcome, case: Case | None = None) -> Result:
-        failed = outcome.verdict in FAILURES
-        return Result(
-            self.id,
-            self.suite,
-            self.name,
-            self.operator,
-            backend,
-            outcome.verdict,
-            outcome.detail,
-            case.lowerings if case else (),
-            _type(case) if case else "",
-            self.node,
-            log=outcome.log,
-            signature=str(case) if case and outcome.verdict is not Verdict.PASS else "",
-            symptom=outcome.symptom,
-            stage=outcome.stage,
-            difference=outcome.difference,
-            elements=elements(case) if case and failed else 0,
-            traits=self._traits(case) if case and failed else {},
-        )
-
-    def case(self) -> Case | None:
-        """The case, where there is one."""
-        try:
-            return self.recipe()
-        except Unsupported:
-            return None
-
-    def _traits(self, case: Case) -> dict[str, str]:
-        tensors = [*case.operands, *case.outputs]
-        traits = {"type": _type(case), **dict(self.traits)}
-        if any(tensor.data.size == 0 for tensor in tensors):
+    def _traits(self, made: Case | Test) -> dict[str, str]:
+        traits = {"type": _type(made), **dict(self.traits)}
+        if any(0 in shape for shape, _ in _shapes(made)):
             traits["tensor"] = "empty"
-        elif any(tensor.data.ndim == 0 and not tensor.constant for tensor in tensors):
+        elif any(not shape and not constant for shape, constant in _shapes(made)):
             traits["tensor"] = "scalar"
         return {name: str(value) for name, value in traits.items()}
-
-
-class Errand(NamedTuple):
-    """What a worker is to do for a job, and how its answer becomes the result."""
-
-    job: Job
-    task: Callable[[Session], Any]
-    conclude: Callable[[Any], Result]
-    case: Callable[[], Case | None]
-    # How many it holds in memory.
-    elements: int = 0
 
 
 # Gives the jobs for a backend, in the same order each time.
 Source: TypeAlias = Callable[[str], Iterable[Job]]
 
 
-def _type(case: Case) -> str:
-    entry, operands = registry().get(case.operator), case.operands
+def _type(made: Case | Test) -> str:
+    if isinstance(made, Test):
+        tensors = made.graph.tensors
+        return next((tensors[number].type for number in (*made.graph.outputs, *tensors)), "")
+    entry, operands = registry().get(made.operator), made.operands
     position = entry.data_operand if entry else 0
     return operands[position].type if position < len(operands) else ""
 
 
-def elements(case: Case) -> int:
-    return sum(tensor.data.size for tensor in (*case.operands, *case.outputs))
+def _shapes(made: Case | Test) -> list[tuple[tuple[int, ...], bool]]:
+    """Each tensor's shape, and whether it is a constant."""
+    if isinstance(made, Test):
+        return [(spec.shape, spec.constant) for spec in made.graph.tensors.values()]
+    return [(tensor.data.shape, tensor.constant) for tensor in (*made.operands, *made.outputs)]
 
 
-def _given(case: Case) -> Case:
-    return case
+def elements(made: Case | Test) -> int:
+    return sum(math.prod(shape) for shape, _ in _shapes(made))
+
+
+def _given(made: Case | Test) -> Case | Test:
+    return made
 
 
 def _refuse(reason: str) -> NoReturn:
     raise Unsupported(reason)
 
 
-def given(case: Case) -> Callable[[], Case]:
-    """The recipe for a case that is already made."""
-    return functools.partial(_given, case)
+def given(made: Case | Test) -> Callable[[], Case | Test]:
+    """The recipe for what is already made."""
+    return functools.partial(_given, made)
 
 
 def refusal(reason: object) -> Callable[[], Case]:

@@ -1,4 +1,4 @@
-"""A user's model, or a piece of it, as plain data. Weights stay in the file until needed."""
+"""The graph of a case, of a user's model or of a piece of one. Weights stay in their file."""
 
 import itertools
 import mmap
@@ -20,6 +20,8 @@ class Stored(NamedTuple):
     path: str
     offset: int
     size: int
+    # Of the values, where it may differ from one invoke to the next.
+    shape: Shape | None = None
 
     def mapped(self) -> Array:
         if not self.size:
@@ -42,14 +44,14 @@ class Scales(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Edge:
-    """A tensor of a graph. `data` is a constant's, or what a run-time tensor was seen to hold."""
+class TensorSpec:
+    """A tensor of a graph. `values` has a constant's data, or what it holds at each invoke."""
 
     # The schema's name in lower case or, for a type that is newer than it, `type` and a number.
     element: str
     shape: Shape
     scales: Scales | None = None
-    data: Stored | Array | None = None
+    values: tuple[Stored | Array, ...] = ()
     constant: bool = False
     variable: bool = False
     # The shape with -1 for each extent that may vary.
@@ -67,16 +69,22 @@ class Edge:
         return f"q{self.element}" if self.scales else self.element
 
     def raw(self) -> Array:
-        assert self.data is not None
-        if isinstance(self.data, Stored):
-            return self.data.mapped()
-        return np.ascontiguousarray(self.data).reshape(-1).view(np.uint8)
+        """A constant's bytes."""
+        data = self.values[0]
+        if isinstance(data, Stored):
+            return data.mapped()
+        return np.ascontiguousarray(data).reshape(-1).view(np.uint8)
 
-    def value(self) -> Array:
-        return np.array(self.raw()).view(_DTYPES[self.element]).reshape(self.shape)
+    def value(self, invoke: int = 0) -> Array:
+        """The last value holds for any later invoke."""
+        data = self.values[min(invoke, len(self.values) - 1)]
+        if not isinstance(data, Stored):
+            return data
+        shape = self.shape if data.shape is None else data.shape
+        return np.array(data.mapped()).view(_DTYPES[self.element]).reshape(shape)
 
-    def holding(self, value: Array) -> "Edge":
-        return replace(self, data=value, shape=value.shape)
+    def holding(self, *values: Array) -> "TensorSpec":
+        return replace(self, values=values, shape=values[0].shape)
 
     def __str__(self) -> str:
         role = "const " if self.constant else "variable " if self.variable else ""
@@ -115,7 +123,7 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    tensors: Mapping[int, Edge]
+    tensors: Mapping[int, TensorSpec]
     nodes: Sequence[Node]
     inputs: Sequence[int]
     outputs: Sequence[int]
@@ -124,11 +132,18 @@ class Graph:
     resized: Sequence[int] = ()
     # Its outputs hold what TFLite's reference kernels gave for just these inputs.
     answered: bool = False
+    # The model's other subgraphs, which options number from 1.
+    subgraphs: Sequence["Graph"] = ()
+    name: str = ""
 
-    def feeds(self) -> list[Array]:
-        return [self.tensors[number].value() for number in self.inputs]
+    @property
+    def invokes(self) -> int:
+        return max([1, *(len(self.tensors[number].values) for number in self.inputs)])
 
-    def updated(self, tensors: Mapping[int, Edge]) -> "Graph":
+    def feeds(self, invoke: int = 0) -> list[Array]:
+        return [self.tensors[number].value(invoke) for number in self.inputs]
+
+    def updated(self, tensors: Mapping[int, TensorSpec]) -> "Graph":
         return replace(self, tensors={**self.tensors, **tensors})
 
     def positions(self, numbers: Iterable[int]) -> list[int]:
@@ -169,7 +184,9 @@ def ranges(numbers: Iterable[int]) -> str:
     return f"node{'s' * (len(ordered) != 1)} {text}"
 
 
-def cut(tensors: Mapping[int, Edge], nodes: Sequence[Node], needed: Iterable[int] = ()) -> Graph:
+def cut(
+    tensors: Mapping[int, TensorSpec], nodes: Sequence[Node], needed: Iterable[int] = ()
+) -> Graph:
     """The nodes as a graph. Its outputs are what they do not use themselves, and the `needed`."""
     made = dict.fromkeys(number for node in nodes for number in node.results)
     used = dict.fromkeys(number for node in nodes for number in node.operands)
@@ -180,7 +197,7 @@ def cut(tensors: Mapping[int, Edge], nodes: Sequence[Node], needed: Iterable[int
     inputs = [
         number
         for number in given
-        if own[number].data is not None and not (own[number].constant or own[number].variable)
+        if own[number].values and not (own[number].constant or own[number].variable)
     ]
     if not inputs and given and own[given[0]].constant and own[given[0]].dtype is not None:
         # Delegates reject a model that has no input, which says nothing about the node.

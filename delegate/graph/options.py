@@ -4,13 +4,14 @@ import functools
 import inspect
 import re
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from delegate.errors import InvalidCase, Unsupported
 from delegate.graph import schema
+from delegate.graph.flat import layout
 
 # The bindings do not say which fields are enums, and these are the ones that users spell out.
 _ENUMS = {
@@ -26,7 +27,6 @@ _ENUMS = {
 
 class Field(NamedTuple):
     accessor: str
-    add: Callable[[Any, Any], None]
     is_vector: bool
 
 
@@ -50,43 +50,34 @@ def fields(table: str) -> dict[str, Field]:
             accessor = name.removeprefix(f"{table}Add")
             argument = list(inspect.signature(add).parameters)[1].rstrip("_")
             key = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", argument)
-            found[key] = Field(accessor, add, hasattr(module, f"{table}Start{accessor}Vector"))
+            found[key] = Field(accessor, hasattr(module, f"{table}Start{accessor}Vector"))
     return found
 
 
-def write(builder: Any, table: str, options: Mapping[str, Any]) -> int:
-    """Add the table to a flatbuffer and return its offset."""
-    known = fields(table)
-    for name in options:
+def stored(operator: str, table: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options as a model holds them, under the names of the bindings' accessors."""
+    known, values = fields(table) if table else {}, {}
+    for name, value in sorted(options.items()):
         if name not in known:
-            raise Unsupported(f"unknown attribute {name!r}; {table} has {list(known) or 'none'}")
-    module = schema.bindings(table)
-    name = ""
-    try:
-        values = {}
-        for name in sorted(options):
-            values[name] = _stored(builder, name, known[name], options[name])
-        getattr(module, f"{table}Start")(builder)
-        for name, value in values.items():
-            known[name].add(builder, value)
-    except (TypeError, ValueError, KeyError, OverflowError, struct.error):
-        raise InvalidCase(f"attribute {name!r} cannot be {options[name]!r}") from None
-    return int(getattr(module, f"{table}End")(builder))
+            has = list(known) or "none"
+            raise Unsupported(f"unknown attribute {name!r}; {table or operator} has {has}")
+        accessor, is_vector = known[name]
+        try:
+            values[accessor] = _stored(name, value, is_vector, layout(table)[accessor].format)
+        except (TypeError, ValueError, KeyError, OverflowError, struct.error):
+            raise InvalidCase(f"attribute {name!r} cannot be {value!r}") from None
+    return values
 
 
-def _stored(builder: Any, name: str, field: Field, value: Any) -> Any:
-    if field.is_vector:
+def _stored(name: str, value: Any, is_vector: bool, format: str) -> Any:
+    if is_vector:
         # A tuple is the common int32 vector; an array brings its own element type.
-        vector = value if isinstance(value, np.ndarray) else np.array(value, np.int32)
-        return builder.CreateNumpyVector(vector.reshape(-1))
-    if isinstance(value, bytes):
-        return builder.CreateString(value)
-    return numbered(name, value)
-
-
-def numbered(name: str, value: Any) -> Any:
-    """An option's value as models hold it: an enum member by its number."""
-    return schema.enum(_ENUMS[name])[value] if isinstance(value, str) else value
+        return np.ravel(value if isinstance(value, np.ndarray) else np.array(value, np.int32))
+    if not format:
+        return bytes(memoryview(value))
+    number = schema.enum(_ENUMS[name])[value] if isinstance(value, str) else value
+    struct.pack(f"<{format}", number)  # Only to see that it fits.
+    return number
 
 
 def spelled(name: str, value: Any) -> Any:

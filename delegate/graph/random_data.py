@@ -9,7 +9,7 @@ import numpy as np
 
 from delegate.case import Array, Shape
 from delegate.errors import Unsupported
-from delegate.graph.graph import Edge, Graph, Node
+from delegate.graph.graph import Graph, Node, Stored, TensorSpec
 
 # The operands that decide a shape: axes, paddings, multiples, sizes. docs/models.md lists them.
 SHAPE_OPERANDS = {
@@ -58,12 +58,13 @@ class Maker:
                 self._users[number].append((node, position))
         self._has_indices = any(node.operator in _INDICES for node in graph.nodes)
 
-    def value(self, number: int, amplitude: float = 1.0) -> Array:
+    def value(self, number: int, amplitude: float = 1.0, invoke: int = 0) -> Array:
         """Values that suit the tensor's type, quantisation and use, within a share of its range."""
-        edge, users = self._graph.tensors[number], self._users[number]
-        random, dtype, shape = np.random.default_rng([self._seed, number]), edge.dtype, edge.shape
+        spec, users = self._graph.tensors[number], self._users[number]
+        random = np.random.default_rng([self._seed, number, invoke])
+        dtype, shape = spec.dtype, spec.shape
         if dtype is None:  # Packed weights, such as int4.
-            return random.integers(0, 256, edge.raw().size, np.uint8)
+            return random.integers(0, 256, spec.raw().size, np.uint8)
         if dtype.kind == "b":
             return np.asarray(random.random(shape) < 0.5)
         positive = any(_POSITIVE.get(node.operator) == position for node, position in users)
@@ -73,26 +74,26 @@ class Maker:
             return np.asarray(amplitude * values, dtype)
         for node, position in users:
             if _INDICES.get(node.operator) == position:
-                extents = np.maximum(self._extents(node, edge), 1)
+                extents = np.maximum(self._extents(node, spec), 1)
                 return np.asarray(random.integers(0, extents, shape), dtype)
-        centre, low, high = self._range(edge, amplitude)
+        centre, low, high = self._range(spec, amplitude)
         low = min(centre + 1, high) if positive else low
         return np.asarray(random.integers(low, max(high, low), shape, dtype, endpoint=True))
 
-    def _range(self, edge: Edge, amplitude: float) -> tuple[int, int, int]:
-        assert edge.dtype is not None
-        bounds = np.iinfo(edge.dtype)
-        if not edge.scales and edge.dtype.itemsize > 1:
+    def _range(self, spec: TensorSpec, amplitude: float) -> tuple[int, int, int]:
+        assert spec.dtype is not None
+        bounds = np.iinfo(spec.dtype)
+        if not spec.scales and spec.dtype.itemsize > 1:
             # It may become an index further on, and any table has rows 0 and 1.
             return 0, 0, 1 if self._has_indices else _PLAIN_INTEGER
-        centre = int(edge.scales.zero_point[0]) if edge.scales else 0
+        centre = int(spec.scales.zero_point[0]) if spec.scales else 0
         centre = min(max(centre, bounds.min), bounds.max)
         reach = math.ceil(amplitude * (_BIAS if bounds.bits > 16 else 2**bounds.bits))
         # TFLite's signed weights are symmetric: never -128.
-        least = bounds.min + (edge.constant and bounds.min < 0)
+        least = bounds.min + (spec.constant and bounds.min < 0)
         return centre, max(least, centre - reach), min(bounds.max, centre + reach)
 
-    def _extents(self, node: Node, indices: Edge) -> Array:
+    def _extents(self, node: Node, indices: TensorSpec) -> Array:
         """What each index must stay below. It broadcasts against the indices."""
         operands = [self._graph.tensors[number].shape for number in node.operands]
         output = self._graph.tensors[node.results[0]].shape if node.results else ()
@@ -132,9 +133,9 @@ def shape_deciding(graph: Graph) -> set[int]:
     return found - {-1}
 
 
-def _is_like_a_shape(node: Node, edge: Edge) -> bool:
-    is_small = len(edge.shape) <= 1 and math.prod(edge.shape) <= 8
-    is_plain = edge.element in ("int32", "int64") and not edge.scales
+def _is_like_a_shape(node: Node, spec: TensorSpec) -> bool:
+    is_small = len(spec.shape) <= 1 and math.prod(spec.shape) <= 8
+    is_plain = spec.element in ("int32", "int64") and not spec.scales
     return is_small and is_plain and node.operator not in ("SHAPE", "RANK")
 
 
@@ -146,11 +147,13 @@ def anonymous(graph: Graph, seed: int, amplitude: float) -> Graph:
         if node.operator == "BUCKETIZE" or any(isinstance(v, bytes) for v in node.options.values()):
             raise Unsupported(f"the options of {node.operator} may hold your data")
     maker, kept, tensors = Maker(graph, seed), shape_deciding(graph), {}
-    for number, edge in graph.tensors.items():
-        data = None
-        if edge.element == "string":
+    for number, spec in graph.tensors.items():
+        values: tuple[Stored | Array, ...] = ()
+        if spec.element == "string":
             raise Unsupported("strings cannot be made up")
-        if edge.constant or number in graph.inputs:
-            data = edge.data if number in kept else maker.value(number, amplitude)
-        tensors[number] = replace(edge, data=data, name="")
+        if spec.constant or number in graph.inputs:
+            invokes = range(1 if spec.constant else graph.invokes)
+            made = (maker.value(number, amplitude, invoke) for invoke in invokes)
+            values = spec.values if number in kept else tuple(made)
+        tensors[number] = replace(spec, values=values, name="")
     return Graph(tensors, graph.nodes, graph.inputs, graph.outputs)

@@ -3,6 +3,7 @@
 import math
 import mmap
 import stat
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from delegate.errors import InputError, Unsupported
 from delegate.files import naming
 from delegate.graph import options as option_tables
 from delegate.graph.flat import Damaged, File, Table, layout
-from delegate.graph.graph import Edge, Graph, Node, Scales, Stored
+from delegate.graph.graph import Graph, Node, Scales, Stored, TensorSpec
 from delegate.graph.schema import names
 
 # docs/models.md states these.
@@ -24,7 +25,7 @@ NEWER = "newer than the schema that this tool has"
 
 
 def read(path: Path) -> Graph:
-    """The main subgraph. Raises InputError."""
+    """The main subgraph, which holds the others. Raises InputError."""
     with naming(path):
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -57,7 +58,7 @@ class _Reader:
         if not graphs or not graphs[0].nodes:
             raise Unsupported("the model has no nodes")
         check_size(graphs[0])
-        return graphs[0]
+        return replace(graphs[0], subgraphs=graphs[1:])
 
     def _outside(self, offset: int, size: int) -> tuple[int, int] | None:
         """A converter may put data after the flatbuffer. An offset of 0 or 1 says it did not."""
@@ -95,9 +96,10 @@ class _Reader:
             [number for number in dict.fromkeys(inputs) if not tensors[number].constant],
             [number for number in dict.fromkeys(outputs) if number in made],
             self._path,
+            name=table.raw("Name")[:1000].decode(errors="replace"),
         )
 
-    def _tensor(self, number: int, table: Table) -> Edge:
+    def _tensor(self, number: int, table: Table) -> TensorSpec:
         shape, code, buffer = table.integers("Shape"), table.scalar("Type"), table.scalar("Buffer")
         if len(shape) > limits.RANK:
             raise Unsupported(f"tensor {number} has rank {len(shape)}; the limit is {limits.RANK}")
@@ -107,22 +109,22 @@ class _Reader:
             raise Damaged(f"tensor {number} refers to a buffer that is not there")
         data = self._buffers[buffer] if buffer and self._buffers[buffer].size else None
         quantisation = table.table("Quantization", "QuantizationParameters")
-        edge = Edge(
+        spec = TensorSpec(
             names("TensorType").get(code, f"type{code}").lower(),
             shape,
             _scales(number, quantisation) if quantisation else None,
-            data,
+            (data,) if data else (),
             constant=data is not None,
             variable=bool(table.scalar("IsVariable")),
             signature=table.integers("ShapeSignature"),
             name=table.raw("Name")[:1000].decode(errors="replace"),
             obstacle=_tensor_obstacle(table, quantisation),
         )
-        if data and edge.dtype is not None and not edge.obstacle:
-            needed = math.prod(shape) * edge.dtype.itemsize
+        if data and spec.dtype is not None and not spec.obstacle:
+            needed = math.prod(shape) * spec.dtype.itemsize
             if data.size != needed:
-                raise Damaged(f"tensor {number}, {edge}, has {data.size:,} of {needed:,} bytes")
-        return edge
+                raise Damaged(f"tensor {number}, {spec}, has {data.size:,} of {needed:,} bytes")
+        return spec
 
     def _node(self, number: int, table: Table) -> Node:
         if (index := table.scalar("OpcodeIndex")) >= len(self._codes):
@@ -157,11 +159,11 @@ class _Reader:
 def check_size(graph: Graph) -> None:
     """Raises Unsupported before anything allocates too much."""
     total = 0
-    for edge in graph.tensors.values():
-        if not edge.constant:
-            size = 1 if edge.dtype is None else edge.dtype.itemsize
-            limits.check_tensor(edge.shape, size)
-            total += math.prod(edge.shape) * size
+    for spec in graph.tensors.values():
+        if not spec.constant:
+            size = 1 if spec.dtype is None else spec.dtype.itemsize
+            limits.check_tensor(spec.shape, size)
+            total += math.prod(spec.shape) * size
     if total > MOST_RUN_TIME_BYTES:
         limit = MOST_RUN_TIME_BYTES // limits.MIB
         raise Unsupported(f"its tensors need {total:,} bytes, over the limit of {limit:,} MiB")
@@ -196,7 +198,7 @@ def _options(node: Table) -> tuple[str | None, dict[str, Any], str]:
     if (table := node.table(union, name)) is None:
         return None, {}, ""
     options: dict[str, Any] = {}
-    for key, (accessor, _, is_vector) in option_tables.fields(name).items():
+    for key, (accessor, is_vector) in option_tables.fields(name).items():
         if layout(name)[accessor].format:
             value = table.scalar(accessor)
             if table.has(accessor) or key == "padding":

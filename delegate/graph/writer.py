@@ -1,4 +1,4 @@
-"""Writing a graph as a model of its own. No name of the user's goes into it.
+"""The one writer of models. No tensor's name goes into them.
 
 The flatbuffers library takes longer to write a node than TFLite takes to run it. Offsets point
 forwards, so this writes each table and then appends what the table refers to.
@@ -13,13 +13,13 @@ import numpy as np
 
 from delegate.graph import options as option_tables
 from delegate.graph.flat import layout
-from delegate.graph.graph import Edge, Graph, Node
+from delegate.graph.graph import Graph, Node, TensorSpec
 from delegate.graph.schema import ALIGNMENT, VERSION, enum
 
 _WORD = struct.Struct("<I")
 
 
-class _Table(NamedTuple):
+class Table(NamedTuple):
     """A field holds a number, bytes, an array, a table or a list of tables."""
 
     name: str
@@ -27,23 +27,26 @@ class _Table(NamedTuple):
 
 
 def write(graph: Graph) -> bytes:
+    """The same graph always gives the same bytes. Raises Unsupported for a bad option."""
+    buffers = [Table("Buffer", {})]  # Buffer 0 is empty by convention.
+    codes: list[Table] = []
+    subgraphs = [_subgraph(each, codes, buffers) for each in (graph, *graph.subgraphs)]
+    model = {"Version": VERSION, "OperatorCodes": codes, "Subgraphs": subgraphs, "Buffers": buffers}
+    file = bytearray(b"\0\0\0\0TFL3")
+    _append(file, 0, Table("Model", model))
+    return bytes(file)
+
+
+def _subgraph(graph: Graph, codes: list[Table], buffers: list[Table]) -> Table:
     places = {-1: -1} | {number: place for place, number in enumerate(graph.tensors)}
-    buffers = [_Table("Buffer", {})]  # Buffer 0 is empty by convention.
-    subgraph = {
-        "Tensors": [_tensor(places[n], edge, buffers) for n, edge in graph.tensors.items()],
+    fields: dict[str, Any] = {
+        "Tensors": [_tensor(places[n], spec, buffers) for n, spec in graph.tensors.items()],
         "Inputs": _references(graph.inputs, places),
         "Outputs": _references(graph.outputs, places),
-        "Operators": [_node(index, node, places) for index, node in enumerate(graph.nodes)],
+        "Operators": [_node(n, node, places) for n, node in enumerate(graph.nodes, len(codes))],
     }
-    model = {
-        "Version": VERSION,
-        "OperatorCodes": [_operator_code(node) for node in graph.nodes],
-        "Subgraphs": [_Table("SubGraph", subgraph)],
-        "Buffers": buffers,
-    }
-    file = bytearray(b"\0\0\0\0TFL3")
-    _append(file, 0, _Table("Model", model))
-    return bytes(file)
+    codes += map(_operator_code, graph.nodes)
+    return Table("SubGraph", fields | ({"Name": graph.name.encode()} if graph.name else {}))
 
 
 def _references(numbers: Sequence[int], places: Mapping[int, int]) -> Any:
@@ -56,51 +59,48 @@ def _number(members: str, name: str, prefix: str) -> int:
     return known[name] if name in known else int(name.removeprefix(prefix))
 
 
-def _tensor(place: int, edge: Edge, buffers: list[_Table]) -> _Table:
+def _tensor(place: int, spec: TensorSpec, buffers: list[Table]) -> Table:
     fields: dict[str, Any] = {
         "Name": b"t%d" % place,
-        "Shape": np.array(edge.shape, np.int32),
-        "Type": _number("TensorType", edge.element.upper(), "TYPE"),
-        "IsVariable": edge.variable,
+        "Shape": np.array(spec.shape, np.int32),
+        "Type": _number("TensorType", spec.element.upper(), "TYPE"),
+        "IsVariable": spec.variable,
         "HasRank": True,
     }
-    if edge.scales:
-        scales = dict(zip(("Scale", "ZeroPoint", "QuantizedDimension"), edge.scales, strict=True))
-        fields["Quantization"] = _Table("QuantizationParameters", scales)
-    if edge.constant:
+    if spec.scales:
+        scales = dict(zip(("Scale", "ZeroPoint", "QuantizedDimension"), spec.scales, strict=True))
+        fields["Quantization"] = Table("QuantizationParameters", scales)
+    if spec.constant:
         fields["Buffer"] = len(buffers)
-        buffers.append(_Table("Buffer", {"Data": edge}))
-    if edge.signature and len(edge.signature) == len(edge.shape):
-        fields["ShapeSignature"] = np.array(edge.signature, np.int32)
-    return _Table("Tensor", fields)
+        buffers.append(Table("Buffer", {"Data": spec}))
+    if spec.signature and len(spec.signature) == len(spec.shape):
+        fields["ShapeSignature"] = np.array(spec.signature, np.int32)
+    return Table("Tensor", fields)
 
 
-def _operator_code(node: Node) -> _Table:
+def _operator_code(node: Node) -> Table:
     code = _number("BuiltinOperator", node.operator, "BUILTIN_")
     deprecated = min(code, enum("BuiltinOperator")["PLACEHOLDER_FOR_GREATER_OP_CODES"])
     fields = {"BuiltinCode": code, "DeprecatedBuiltinCode": deprecated, "Version": node.version}
     custom = {"CustomCode": node.custom_name} if node.custom_name else {}
-    return _Table("OperatorCode", {**fields, **custom})
+    return Table("OperatorCode", {**fields, **custom})
 
 
-def _node(index: int, node: Node, places: Mapping[int, int]) -> _Table:
+def _node(index: int, node: Node, places: Mapping[int, int]) -> Table:
     fields: dict[str, Any] = {
         "OpcodeIndex": index,
         "Inputs": _references(node.inputs, places),
         "Outputs": _references(node.outputs, places),
     }
+    options = option_tables.stored(node.operator, node.options_table, node.options)
     if table := node.options_table:
-        union, known = option_tables.union_of(table), option_tables.fields(table)
-        options = {
-            known[name].accessor: option_tables.numbered(name, value)
-            for name, value in node.options.items()
-        }
-        fields |= {f"{union}Type": enum(union)[table], union: _Table(table, options)}
+        union = option_tables.union_of(table)
+        fields |= {f"{union}Type": enum(union)[table], union: Table(table, options)}
     if node.intermediates:
         fields["Intermediates"] = _references(node.intermediates, places)
     if node.custom_options:
         fields["CustomOptions"] = node.custom_options
-    return _Table("Operator", fields)
+    return Table("Operator", fields)
 
 
 @functools.cache
@@ -121,7 +121,7 @@ def _form(name: str, fields: tuple[str, ...]) -> tuple[bytes, struct.Struct, lis
 
 def _append(file: bytearray, link: int, value: Any) -> None:
     """Add a table or a vector, and point the offset at `link` to it."""
-    if isinstance(value, _Table):
+    if isinstance(value, Table):
         vtable, scalars, links = _form(value.name, tuple(value.fields))
         file += bytes(-(len(file) + len(vtable)) % 8) + vtable
         start, slots = len(file), layout(value.name)
@@ -130,7 +130,7 @@ def _append(file: bytearray, link: int, value: Any) -> None:
             _append(file, start + offset, value.fields[field])
     else:
         # Weights are mapped only now, so that a long run of nodes holds one file open at a time.
-        elements: Any = value.raw() if isinstance(value, Edge) else value
+        elements: Any = value.raw() if isinstance(value, TensorSpec) else value
         file += bytes(-(len(file) + _WORD.size) % ALIGNMENT)
         start = len(file)
         file += _WORD.pack(len(elements))

@@ -8,16 +8,16 @@ from typing import Any, NoReturn
 
 import pytest
 
+from delegate.engine.backend_runner import BackendRunner
 from delegate.engine.job import Job
-from delegate.engine.lane import Lane
 from delegate.engine.runner import Runner
+from delegate.engine.start import fork_server
 from delegate.errors import InputError
 from delegate.pytest_support.order import NAME, Order, as_usage_error, printed
 from delegate.reports import terminal
 from delegate.reports.text import printable
 from delegate.result import FAILURES, Result, Verdict
 from delegate.runtime.environment import Environment
-from delegate.workers.nursery import Nursery
 
 
 class Node:
@@ -28,7 +28,7 @@ class Node:
         self._get_order = get_order
         self._output: dict[str, Any] = getattr(config, "workeroutput", {}).setdefault(NAME, {})
         self._resources = contextlib.ExitStack()
-        self._lanes: dict[str, Lane] = {}
+        self._backends: dict[str, BackendRunner] = {}
         self.environment: Environment | None = None
         config.add_cleanup(self._resources.close)
         # Otherwise pytest would also search the current folder, which on a board is anything.
@@ -69,27 +69,26 @@ class Node:
             return
         with self._telling_the_controller():
             choice = self.order.choice()
-            nursery = Nursery(self.order.runtime, ["delegate.engine.examiner"])
-            self._resources.callback(nursery.close)
+            server = fork_server(self.order.runtime)
             self._runner = self._resources.enter_context(
-                Runner(nursery, choice, workers=1, timeout=self.order.timeout)
+                Runner(server, choice, workers=1, timeout=self.order.timeout)
             )
             self._runner.load(names)
         self.environment = self._runner.environment
-        self._lanes = {name: self._runner.lane(name) for name in self.environment.backends}
+        self._backends = {name: self._runner.on(name) for name in self.environment.backends}
 
     def judge(self, backend: str, job: Job) -> Result:
-        if backend not in self._lanes:
+        if backend not in self._backends:
             return self._runner.skipped(backend, job)
-        return self._runner.with_command(job, *self._lanes[backend].judge([job]))
+        return self._runner.with_command(job, *self._backends[backend].judge([job]))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         with self._resources:
             # An orderly exit shows whether the delegate crashes then. Ctrl-C does not wait for it.
             if exitstatus != pytest.ExitCode.INTERRUPTED:
-                for lane in self._lanes.values():
-                    lane.close()
+                for runner in self._backends.values():
+                    runner.close()
         if self.environment:
             self._output["environment"] = dataclasses.asdict(self.environment)
 

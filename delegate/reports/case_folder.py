@@ -1,12 +1,13 @@
-"""A case on disk: its model, its inputs and its expected outputs."""
+"""A test on disk: its model, its inputs and its expected outputs."""
 
 import zlib
 from pathlib import Path
 
 import numpy as np
 
-from delegate.case import Case, Tensor
+from delegate.check.test import Test
 from delegate.files import naming
+from delegate.graph import writer
 
 _LONGEST_NAME = 120
 
@@ -20,21 +21,22 @@ def folder_name(text: str) -> str:
     return f"{start}-{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
-def write(folder: Path, case: Case, model: bytes) -> None:
-    """`input_N.npy` feeds the model's Nth input. `second_` files are for a second invoke."""
-    fed = [tensor for tensor in case.operands if not (tensor.constant or tensor.variable)]
+def prefix(invoke: int) -> str:
+    """What the files of an invoke start with. Invokes count from 0 here, and from 1 in names."""
+    return ("", "second_")[invoke] if invoke < 2 else f"invoke{invoke + 1}_"
+
+
+def write(folder: Path, test: Test) -> None:
+    """`input_N.npy` feeds the model's Nth input. Raises Unsupported."""
+    model = writer.write(test.graph)
     with naming(folder, "write"):
         folder.mkdir(parents=True, exist_ok=True)
-        for stale in ("input_*.npy", "expected_*.npy", "second_*.npy"):
-            for file in folder.glob(stale):
-                file.unlink()
+        for role in ("input", "expected", "tolerance"):
+            for stale in folder.glob(f"*{role}_[0-9]*.npy"):
+                stale.unlink()
         (folder / "model.tflite").write_bytes(model)
-        for role, tensors in (("input", fed), ("expected", case.outputs)):
-            for number, tensor in enumerate(tensors):
-                _save(folder, f"{role}_{number}.npy", tensor)
-
-
-def _save(folder: Path, name: str, tensor: Tensor) -> None:
-    np.save(folder / name, tensor.data)
-    if tensor.second is not None:
-        np.save(folder / f"second_{name}", tensor.second)
+        for invoke, expected in enumerate(test.expected or ()):
+            roles = {"input": test.graph.feeds(invoke), "expected": expected.outputs}
+            for role, arrays in roles.items():
+                for number, array in enumerate(arrays):
+                    np.save(folder / f"{prefix(invoke)}{role}_{number}.npy", array)

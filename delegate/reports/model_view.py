@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from delegate.check import native_log
-from delegate.check.allowance import amount
+from delegate.check.tolerance import amount
 from delegate.graph.graph import ranges
 from delegate.reports import terminal
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
@@ -34,7 +34,7 @@ def show(record: Record, *, real_data: bool) -> None:
         for part in filter(None, whole.detail.split("; ")):
             say(f"    {part}")
     if saved := [finding.saved_in for finding in record.findings if finding.saved_in]:
-        heading(f"Reproducers, with {'YOUR OWN' if real_data else 'made-up'} weights and inputs")
+        heading(f"Reproducers, with {'YOUR OWN' if real_data else 'random'} weights and inputs")
     for folder in saved:
         say(f"  {folder}")
 

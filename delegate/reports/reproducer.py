@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from delegate.case import Case
-from delegate.engine.plan import accuracy_of, plan, tolerance_of
+from delegate.check.compare import allowed_error
+from delegate.check.test import Test
+from delegate.check.tolerance import bound_of
+from delegate.engine.runs import is_answered_early
 from delegate.files import naming
 from delegate.reports import case_folder
 from delegate.result import Result
@@ -17,31 +19,52 @@ from delegate.runtime.environment import Environment
 
 
 def write(
-    folder: Path, case: Case, case_text: str, result: Result, backend: Backend, facts: Environment
+    folder: Path,
+    test: Test,
+    result: Result,
+    backend: Backend,
+    facts: Environment,
+    *,
+    case_text: str = "",
+    real_data: bool = False,
 ) -> None:
-    """The script is the same for every fault. All that varies is data, in `fault.json`."""
-    planned = plan(case)
-    case_folder.write(folder, planned.declared if planned.rounded else case, planned.model)
-    tolerance = tolerance_of(case)
-    unspecified = accuracy_of(case).unspecified(case)
+    """The script is the same for every fault. All that varies is data, and comes from `test`."""
+    case_folder.write(folder, test)
     fault = {
         "tool": facts.tool,
-        "case": str(case),
+        "case": str(test.case or test.graph),
+        "data": "real" if real_data else "synthetic",
         "backend": backend.name,
         "verdict": result.verdict,
         "detail": result.detail,
         "log": result.log,
         "delegate": backend.library,
         "options": dict(backend.options),
-        "tolerance": tolerance and tolerance._asdict(),
-        "unspecified": [] if unspecified is None else np.flatnonzero(unspecified).tolist(),
+        "prefixes": [case_folder.prefix(n) for n in range(len(test.expected or ()))],
+        "answered_early": is_answered_early(test.graph),
     }
-    script = resources.files(__package__).joinpath("assets/reproduce.py").read_text("utf-8")
+    if test.private:  # A warning may quote what a delegate printed about the real model.
+        facts = dataclasses.replace(facts, warnings=[])
+    texts = {
+        "case.jsonc": case_text,
+        "fault.json": json.dumps(fault, indent=2) + "\n",
+        "environment.json": json.dumps(dataclasses.asdict(facts), indent=2) + "\n",
+        "reproduce.py": (resources.files(__package__) / "assets/reproduce.py").read_text("utf-8"),
+    }
     with naming(folder, "write"):
-        for name, text in (
-            ("case.jsonc", case_text),
-            ("fault.json", json.dumps(fault, indent=2) + "\n"),
-            ("environment.json", json.dumps(dataclasses.asdict(facts), indent=2) + "\n"),
-            ("reproduce.py", script),
-        ):
-            (folder / name).write_text(text, "utf-8")
+        _write_tolerances(folder, test)
+        for name, text in texts.items():
+            if text:
+                (folder / name).write_text(text, "utf-8")
+
+
+def _write_tolerances(folder: Path, test: Test) -> None:
+    """An output that must be right bit for bit gets no file."""
+    for invoke, expected in enumerate(test.expected or ()):
+        for number, wanted in enumerate(expected.outputs):
+            tolerance, unspecified = bound_of(test.graph, expected, number)
+            if tolerance is not None:
+                allowed = allowed_error(wanted, tolerance)
+                if unspecified is not None:
+                    allowed = np.where(unspecified, np.inf, allowed)
+                np.save(folder / f"{case_folder.prefix(invoke)}tolerance_{number}.npy", allowed)

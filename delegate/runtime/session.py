@@ -5,62 +5,56 @@ import ctypes
 import os
 import re
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
 
 from delegate import limits
 from delegate.case import Array
+from delegate.errors import LoadError
+from delegate.runtime import runtimes
 from delegate.runtime.backends import BUILTIN, XNNPACK, Backend
+from delegate.runtime.execution import Execution, Invoke, Kernels, Request
+from delegate.runtime.probe import Probe
 from delegate.workers.trace import Stage, Trace
 
+Value = TypeVar("Value")
+
 _ENTRY_POINTS = ("tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate")
-RUNTIME_ERRORS = (RuntimeError, ValueError, MemoryError)
+# How Python shows a failure of native code. A delegate's std::bad_alloc is a MemoryError.
+_NATIVE_ERRORS = (RuntimeError, ValueError, MemoryError)
 
 
-class LibraryError(Exception):
-    """The library is absent or no delegate, whichever backend is asked of it."""
+class _Rejected(Exception):
+    """Raised by the runtime or the delegate. No other exception can become a verdict."""
 
 
-class Invocation(NamedTuple):
-    """By tensor index: what to feed, and what to fill each output with beforehand."""
-
-    inputs: Mapping[int, Array]
-    fills: Mapping[int, Array]
-    # TFLite's own kernel may answer while it prepares, and a fill would wipe that answer out.
-    answered_early: bool = False
-
-
-@dataclass
-class Execution:
-    """`outputs` has a list for each invoke that completed. If the runtime raised, `failed_at`."""
-
-    delegated: bool = False
-    outputs: list[list[Array]] = field(default_factory=list)
-    failed_at: Stage | None = None
-    message: str = ""
-    refusal: str = ""
-    log: str = ""
+def _native(function: Callable[..., Value], *arguments: Any, **keywords: Any) -> Value:
+    try:
+        return function(*arguments, **keywords)
+    except _NATIVE_ERRORS as error:
+        message = str(error).strip()
+    raise _Rejected(message)  # Out here, so that no traceback keeps an interpreter alive.
 
 
 class Session:
-    # Set by the worker, which may have inherited the session.
-    trace: Trace
-
-    def __init__(self, runtime: ModuleType, backend: Backend) -> None:
+    def __init__(self, runtime: str, backend: Backend, trace: Trace) -> None:
+        """Raises LoadError."""
         self.backend = backend
-        self._runtime = runtime
-        self._built_ahead: dict[bytes, Any] = {}
+        self._trace = trace
+        self._runtime, _ = runtimes.load(runtime)
         # TensorFlow warns on every interpreter, which would land in every case's native log.
         warnings.simplefilter("ignore")
-        threads = _thread_count()
         self._delegates = [self._load(backend.library)] if backend.library else []
-        self.started_threads = _thread_count() > threads
-        self.armnn_library = _armnn_library() if backend.library else ""
+        trace.take_log()
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._delegates.clear()
 
     def _load(self, library: str) -> Any:
         if self.backend.hide_opencl:
@@ -69,95 +63,94 @@ class Session:
         try:
             loaded = ctypes.CDLL(library)
         except OSError as error:
-            raise LibraryError(str(error)) from None
+            raise LoadError(str(error), whole_library=True) from None
         for name in _ENTRY_POINTS:
             if not hasattr(loaded, name):
-                raise LibraryError(f"it is no TFLite external delegate: it lacks {name}")
-        return self._runtime.load_delegate(library, dict(self.backend.options))
+                problem = f"it is no TFLite external delegate: it lacks {name}"
+                raise LoadError(problem, whole_library=True)
+        try:
+            return self._runtime.load_delegate(library, dict(self.backend.options))
+        except ValueError as error:
+            # The runtime's first line only repeats the library's path.
+            cause = "\n".join([*str(error).splitlines()[1:], self._trace.take_log()]).strip()
+        raise LoadError(cause or "the library refused to create a delegate")
 
-    def interpreter(self, *, plain: bool = False, **arguments: Any) -> Any:
-        """A new interpreter with this backend applied or, if `plain`, with TFLite's own kernels."""
-        resolvers = self._runtime.OpResolverType
-        # Under the default resolver XNNPACK would take what a delegate declined.
-        wants_xnnpack = self.backend.name == XNNPACK and not plain
-        resolver = (
-            resolvers.BUILTIN if wants_xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-        )
-        defaults = {
-            "experimental_delegates": [] if plain else self._delegates,
-            "experimental_op_resolver_type": resolver,
-        }
-        return self._runtime.Interpreter(**(defaults | arguments))
-
-    def build_ahead(self, model: bytes) -> None:
-        """Build an interpreter for the next copy of this process, which would be slow at it.
-
-        No delegate sees it here. The copy applies the delegate when it runs the model.
-        """
-        self._built_ahead.clear()
-        with contextlib.suppress(*RUNTIME_ERRORS):  # The copy will meet the same error.
-            interpreter = self.interpreter(model_content=model, experimental_delegates=[])
-            self._built_ahead[model] = interpreter
-        if self.trace.take_log():  # Those words belong in the case's own log.
-            self._built_ahead.clear()
-
-    def _interpreter_for(self, model: bytes, plain: bool) -> Any:
-        if plain or not self._built_ahead or model not in self._built_ahead:
-            return self.interpreter(model_content=model, plain=plain)
-        interpreter = self._built_ahead.pop(model)
-        # All that the runtimes' constructors do with a delegate.
-        for delegate in self._delegates:
-            pointer = delegate._get_native_delegate_pointer()
-            interpreter._interpreter.ModifyGraphWithDelegate(pointer)
-        return interpreter
+    def armnn_library(self) -> str:
+        """The file name of the Arm NN that the delegate brought in. It carries the ABI version."""
+        maps = Path("/proc/self/maps")
+        found = maps.exists() and re.search(rb"/(libarmnn\.so[.\d]*)", maps.read_bytes())
+        return found[1].decode() if found else ""
 
     def run(
-        self, model: bytes, invocations: Sequence[Invocation], *, plain: bool = False
+        self,
+        request: Request,
+        kernels: Kernels = Kernels.BACKEND,
+        keep: Callable[[int, Array], None] | None = None,
     ) -> Execution:
-        in_tflite = plain or self.backend.name == BUILTIN
-        execution, stage = Execution(), Stage.PREPARE
-        self.trace.enter(stage, in_tflite)
-        interpreter = None
+        """With `keep`, the outputs may be any tensors, and are handed to it one by one."""
+        in_tflite = kernels is not Kernels.BACKEND or self.backend.name == BUILTIN
+        execution, stage, interpreter, probe = Execution(in_tflite), Stage.PREPARE, None, None
+        self._trace.enter(stage, in_tflite)
         try:
-            interpreter = self._interpreter_for(model, plain)
-            interpreter.allocate_tensors()
-            execution.delegated = _has_delegate_node(interpreter)
-            stage = Stage.INVOKE
-            self.trace.enter(stage, not execution.delegated)
-            for invocation in invocations:
-                execution.outputs.append(_invoke(interpreter, invocation, execution.delegated))
-            if not execution.delegated and not in_tflite:
-                execution.refusal = reported_so_far(interpreter)
-        except RUNTIME_ERRORS as error:
-            execution.failed_at, execution.message = stage, str(error).strip()
-        self.trace.enter(Stage.RELEASE, in_tflite)
-        del interpreter
-        self.trace.enter(Stage.CHECK)
-        execution.log = self.trace.take_log()
+            interpreter = self._interpreter(request.model, kernels, keep_all=keep is not None)
+            for index, shape in request.resized.items():
+                _native(interpreter.resize_tensor_input, index, shape)
+            _native(interpreter.allocate_tensors)
+            written = _written_by_delegate(interpreter._interpreter)
+            execution.delegated = written is not None
+            for invoke in request.invokes:
+                self._trace.enter(stage := Stage.INVOKE, not execution.delegated)
+                _feed(interpreter, invoke, (written or set()) if request.answered_early else None)
+                _native(interpreter.invoke)
+                if keep:
+                    _hand_over(interpreter, request.outputs, keep)
+                else:
+                    execution.outputs.append([_read(interpreter, n) for n in request.outputs])
+            if not in_tflite and (request.with_plan or not execution.delegated):
+                execution.refusal = _reported_so_far(interpreter)
+            if request.with_plan and execution.delegated:
+                execution.plan = (probe := Probe()).plan_of(interpreter._interpreter)
+            elif in_tflite and not request.invokes:
+                probe = Probe(allow_dynamic=False)
+                execution.dynamic = probe.is_refused_by(interpreter._interpreter)
+        except _Rejected as error:
+            execution.failed_at, execution.message = stage, str(error)
+        self._trace.enter(Stage.RELEASE, in_tflite)
+        del interpreter, probe
+        self._trace.enter(Stage.MAKE if in_tflite else Stage.CHECK)
+        execution.log = self._trace.take_log()
         return execution
 
-    def close(self) -> None:
-        self._delegates.clear()
+    def _interpreter(self, model: bytes | str, kernels: Kernels, *, keep_all: bool) -> Any:
+        # Under the default resolver XNNPACK would take what a delegate declined.
+        resolver = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+        if kernels is Kernels.REFERENCE:
+            resolver = "BUILTIN_REF"
+        elif kernels is Kernels.BACKEND and self.backend.name == XNNPACK:
+            resolver = "BUILTIN"
+        arguments = {
+            "experimental_delegates": self._delegates if kernels is Kernels.BACKEND else [],
+            "experimental_op_resolver_type": self._runtime.OpResolverType[resolver],
+            "experimental_preserve_all_tensors": keep_all,
+        }
+        if isinstance(model, bytes):
+            return _native(self._runtime.Interpreter, model_content=model, **arguments)
+        with open(model, "rb") as file:  # The runtimes take only a path that is UTF-8.
+            path = f"/proc/self/fd/{file.fileno()}"
+            return _native(self._runtime.Interpreter, model_path=path, **arguments)
 
 
-def _thread_count() -> int:
-    return len(list(Path("/proc/self/task").glob("*")))
+def _written_by_delegate(native: Any) -> set[int] | None:
+    """The outputs of the partitions, which are listed after the model's own nodes."""
+    written = None
+    for node in reversed(range(native.NumNodes())):
+        if native.NodeName(node) != "DELEGATE":
+            break
+        written = {*(written or ()), *native.NodeOutputs(node).tolist()}
+    return written
 
 
-def _armnn_library() -> str:
-    """The file name of the Arm NN that the delegate brought in. It carries the ABI version."""
-    maps = Path("/proc/self/maps")
-    found = maps.exists() and re.search(rb"/(libarmnn\.so[.\d]*)", maps.read_bytes())
-    return found[1].decode() if found else ""
-
-
-def _has_delegate_node(interpreter: Any) -> bool:
-    # What _get_ops_details() reads, without the tensor details that make it slow in LiteRT.
-    native = interpreter._interpreter
-    return bool(native.NodeName(native.NumNodes() - 1) == "DELEGATE")
-
-
-def reported_so_far(interpreter: Any) -> str:
+def _reported_so_far(interpreter: Any) -> str:
     """What a delegate has told TFLite's error reporter, such as why it declined a node.
 
     Python sees those messages only in front of an error's own. So this causes a harmless error,
@@ -167,7 +160,7 @@ def reported_so_far(interpreter: Any) -> str:
     for _ in range(2):
         try:
             interpreter.resize_tensor_input(0, [1] * (limits.RANK + 1), strict=True)
-        except RUNTIME_ERRORS as error:
+        except (RuntimeError, ValueError) as error:
             messages.append(str(error))
     if len(messages) < 2:
         return ""
@@ -175,25 +168,32 @@ def reported_so_far(interpreter: Any) -> str:
     return first.removesuffix(second.removeprefix(first) or second)
 
 
-def _invoke(interpreter: Any, invocation: Invocation, delegated: bool) -> list[Array]:
-    for index, fill in invocation.fills.items():
-        if delegated or not invocation.answered_early:
+def _feed(interpreter: Any, invoke: Invoke, fill_only: set[int] | None) -> None:
+    for index, fill in invoke.fills.items():
+        if fill_only is None or index in fill_only:
             # It fails if the output has no memory until invoke, or another shape than expected.
             with contextlib.suppress(ValueError):
                 interpreter.set_tensor(index, fill)
-    for index, data in invocation.inputs.items():
+    for index, data in invoke.inputs.items():
         if data.size:
-            interpreter.set_tensor(index, data)
-    interpreter.invoke()
-    return [_read(interpreter, index) for index in invocation.fills]
+            _native(interpreter.set_tensor, index, data)
 
 
 def _read(interpreter: Any, index: int) -> Array:
+    """A view, copied here, so that running out of memory for the copy counts as ours."""
     try:
-        return np.asarray(interpreter.get_tensor(index))
-    except ValueError:
-        # get_tensor() refuses some empty tensors.
+        return np.array(_native(interpreter.tensor(index)))
+    except _Rejected:
+        # Some empty tensors cannot be read.
         details = next(item for item in interpreter.get_output_details() if item["index"] == index)
         if details["shape"].all():
             raise
         return np.empty(details["shape"], details["dtype"])
+
+
+def _hand_over(
+    interpreter: Any, indices: Sequence[int], keep: Callable[[int, Array], None]
+) -> None:
+    for index in indices:
+        with contextlib.suppress(_Rejected):
+            keep(index, _read(interpreter, index))

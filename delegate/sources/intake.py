@@ -9,6 +9,7 @@ import numpy as np
 
 from delegate import limits
 from delegate.case import Case, Tensor
+from delegate.check.test import Test
 from delegate.engine.job import given, refusal
 from delegate.errors import InvalidCase, Unsupported, require
 from delegate.graph import options as option_tables
@@ -57,7 +58,7 @@ def lowered_name(operator: str) -> str:
     return next((entry.name for entry, _ in onnx_mappings(operator)), operator)
 
 
-def admit(make: Callable[[], Case], operator: str) -> tuple[str, Callable[[], Case]]:
+def admit(make: Callable[[], Case], operator: str) -> tuple[str, Callable[[], Case | Test]]:
     """A job's operator and recipe. `operator` stands in if the case cannot be made."""
     try:
         case = checked(make())

@@ -14,7 +14,7 @@ from delegate import limits
 from delegate.case import Array
 from delegate.errors import InputError, Unsupported
 from delegate.files import naming
-from delegate.graph.graph import Edge, Graph
+from delegate.graph.graph import Graph, TensorSpec
 
 _UNREADABLE = (
     *(ValueError, EOFError, MemoryError, OverflowError, SyntaxError, TypeError, RuntimeError),
@@ -45,7 +45,7 @@ def with_inputs(graph: Graph, paths: Sequence[Path]) -> Graph:
         )
     given.update(zip(remaining, unnamed, strict=False))
     tensors = {number: _fitted(graph, number, *source) for number, source in given.items()}
-    resized = [n for n, edge in tensors.items() if edge.shape != graph.tensors[n].shape]
+    resized = [n for n, spec in tensors.items() if spec.shape != graph.tensors[n].shape]
     return replace(graph.updated(tensors), resized=resized)
 
 
@@ -83,8 +83,8 @@ def _title(graph: Graph, number: int) -> str:
     return f"input {graph.inputs.index(number)} ({graph.tensors[number].name!r})"
 
 
-def _form(edge: Edge) -> str:
-    return f"{edge.element}{list(edge.signature or edge.shape)}"
+def _form(spec: TensorSpec) -> str:
+    return f"{spec.element}{list(spec.signature or spec.shape)}"
 
 
 def _needs(graph: Graph) -> str:
@@ -93,23 +93,23 @@ def _needs(graph: Graph) -> str:
     return "; ".join(needs + ["..."] * (len(graph.inputs) > len(shown))) or "it takes none"
 
 
-def _fitted(graph: Graph, number: int, path: Path, array: Array) -> Edge:
-    edge = graph.tensors[number]
-    wanted = edge.signature or edge.shape
+def _fitted(graph: Graph, number: int, path: Path, array: Array) -> TensorSpec:
+    spec = graph.tensors[number]
+    wanted = spec.signature or spec.shape
     fits = len(wanted) == array.ndim and all(
         extent in (-1, actual) for extent, actual in zip(wanted, array.shape, strict=True)
     )
-    if not fits or edge.dtype is None or array.dtype.name != edge.element:
+    if not fits or spec.dtype is None or array.dtype.name != spec.element:
         hint = ""
-        if edge.scales and array.dtype.kind == "f":
-            scale, zero_point = edge.scales.scale[0], edge.scales.zero_point[0]
+        if spec.scales and array.dtype.kind == "f":
+            scale, zero_point = spec.scales.scale[0], spec.scales.zero_point[0]
             hint = f"; quantise it first, with scale {scale!s} and zero point {zero_point}"
         raise InputError(
-            f"{path}: {_title(graph, number)} needs {_form(edge)}, "
+            f"{path}: {_title(graph, number)} needs {_form(spec)}, "
             f"not {array.dtype.name}{list(array.shape)}{hint}"
         )
     try:
         limits.check_tensor(array.shape, array.itemsize)
     except Unsupported as problem:
         raise InputError(f"{path}: {problem}") from None
-    return edge.holding(np.array(array, edge.dtype, order="C"))
+    return spec.holding(np.array(array, spec.dtype, order="C"))

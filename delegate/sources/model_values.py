@@ -11,16 +11,17 @@ from typing import NamedTuple
 
 from delegate.case import Array
 from delegate.check import native_log, obstacles
-from delegate.engine.graph_runs import Runs
-from delegate.engine.graph_trial import rejection
-from delegate.engine.lane import Lane
+from delegate.check.test import Test
+from delegate.check.verdict import rejected
+from delegate.engine.backend_runner import BackendRunner
+from delegate.engine.runs import Runs
 from delegate.errors import InputError
 from delegate.graph import exposing
-from delegate.graph.graph import Edge, Graph, Stored, cut
+from delegate.graph.graph import Graph, Stored, TensorSpec, cut
 from delegate.graph.random_data import Maker
-from delegate.runtime.graphs import Kernels
+from delegate.runtime.execution import Kernels
 from delegate.runtime.session import Session
-from delegate.workers.trace import Death
+from delegate.workers.trace import Crash
 
 # These unpack weights. A delegate sees through them, and takes what they give for a constant.
 _UNPACKERS = ("DEQUANTIZE", "DENSIFY")
@@ -41,7 +42,7 @@ class Observed:
 
 class _Store:
     def __init__(self, graph: Graph, folder: Path) -> None:
-        self.edges: dict[int, Edge] = {}
+        self.specs: dict[int, TensorSpec] = {}
         self._graph = graph
         self._folder = folder
 
@@ -50,17 +51,19 @@ class _Store:
         with open(self._folder / "tensors", "ab") as file:
             stored = Stored(file.name, file.tell(), value.nbytes)
             file.write(value.tobytes())
-        self.edges[number] = replace(self._graph.tensors[number], data=stored, shape=value.shape)
+        self.specs[number] = replace(
+            self._graph.tensors[number], values=(stored,), shape=value.shape
+        )
 
 
 class _Capture(NamedTuple):
-    edges: dict[int, Edge]
+    specs: dict[int, TensorSpec]
     problem: str = ""
     on_reference_kernels: bool = False
 
 
-def observe(graph: Graph, lane: Lane, folder: Path) -> Observed:
-    """`lane` is the builtin backend's. `folder` must last as long as the graph is used."""
+def observe(graph: Graph, runner: BackendRunner, folder: Path) -> Observed:
+    """`runner` is the builtin backend's. `folder` must last as long as the graph is used."""
     made = {number for node in graph.nodes for number in node.results}
     used = (number for node in graph.nodes for number in node.operands)
     loose = [n for n in used if n not in made and 0 not in graph.tensors[n].shape]
@@ -68,31 +71,33 @@ def observe(graph: Graph, lane: Lane, folder: Path) -> Observed:
     capture = _Capture({}, obstacles.of_values(graph, graph.inputs))
     if not capture.problem:
         readable = [n for n in sorted(made) if graph.tensors[n].dtype is not None]
-        capture = _captured(replace(graph, outputs=readable), lane, folder)
+        capture = _captured(replace(graph, outputs=readable), runner, folder)
     if _NOT_A_FLATBUFFER in capture.problem.lower():
         raise InputError("the model is truncated or damaged: TFLite's verifier rejects it")
     if capture.problem:
-        observed = _node_by_node(graph, lane, folder, capture.problem)
+        observed = _node_by_node(graph, runner, folder, capture.problem)
     else:
-        answers = capture.edges if capture.on_reference_kernels else ()
-        observed = Observed(graph.updated(capture.edges), answers=frozenset(answers))
+        answers = capture.specs if capture.on_reference_kernels else ()
+        observed = Observed(graph.updated(capture.specs), answers=frozenset(answers))
     return replace(observed, graph=_with_unpacked_constants(observed.graph))
 
 
-def _seeded(graph: Graph, maker: Maker, numbers: Iterable[int], folder: Path) -> dict[int, Edge]:
+def _seeded(
+    graph: Graph, maker: Maker, numbers: Iterable[int], folder: Path
+) -> dict[int, TensorSpec]:
     store = _Store(graph, folder)
     for number in dict.fromkeys(numbers):
-        edge = graph.tensors[number]
-        if edge.dtype is not None and not (edge.constant or edge.variable):
-            store.keep(number, maker.value(number) if edge.data is None else edge.value())
-    return store.edges
+        spec = graph.tensors[number]
+        if spec.dtype is not None and not (spec.constant or spec.variable):
+            store.keep(number, maker.value(number) if not spec.values else spec.value())
+    return store.specs
 
 
-def _captured(graph: Graph, lane: Lane, folder: Path) -> _Capture:
-    answer = lane.perform(functools.partial(_capture, graph, folder))
+def _captured(graph: Graph, runner: BackendRunner, folder: Path) -> _Capture:
+    answer = runner.perform(functools.partial(_capture, graph, folder))
     if isinstance(answer, OSError):
         raise InputError(f"cannot keep its tensors in {folder.parent}: {answer}; set TMPDIR")
-    if not isinstance(answer, Death):
+    if not isinstance(answer, Crash):
         return answer
     last_words = native_log.essence(answer.log) if answer.signal else "try a longer --timeout"
     problem = f"TFLite itself cannot run it: the process {answer}: {last_words}"
@@ -106,27 +111,27 @@ def _capture(graph: Graph, folder: Path, session: Session) -> _Capture | OSError
             copy = folder / "exposed.tflite"
             exposing.copy_with_outputs(graph.file, copy, graph.positions(graph.outputs))
             graph = replace(graph, file=str(copy))
-        execution, kernels = Runs(graph, session).capture(store.keep)
+        execution, kernels = Runs(Test(graph), session).capture(store.keep)
     except OSError as error:  # A full disk must not read as a node that TFLite cannot run.
         return error
-    problem = "" if execution.failed_at is None else rejection(execution)
-    return _Capture(store.edges, problem, kernels is Kernels.REFERENCE)
+    problem = "" if execution.failed_at is None else rejected(execution).detail
+    return _Capture(store.specs, problem, kernels is Kernels.REFERENCE)
 
 
-def _node_by_node(graph: Graph, lane: Lane, folder: Path, problem: str) -> Observed:
-    """For a model that does not run whole. What a node cannot give is made up."""
+def _node_by_node(graph: Graph, runner: BackendRunner, folder: Path, problem: str) -> Observed:
+    """For a model that does not run whole. What a node cannot give gets random values."""
     tensors, maker = dict(graph.tensors), Maker(graph)
     failed: dict[int, str] = {}
     invented: set[int] = set()
     for node in graph.nodes:
         why = obstacles.of_node(graph, node)
         if not why:
-            edges, why, _ = _captured(cut(tensors, [node]), lane, folder)
+            specs, why, _ = _captured(cut(tensors, [node]), runner, folder)
         if why:
-            edges, failed[node.number] = _seeded(graph, maker, node.results, folder), why
+            specs, failed[node.number] = _seeded(graph, maker, node.results, folder), why
         if why or invented.intersection(node.operands):
             invented.update(node.results)
-        tensors.update(edges)
+        tensors.update(specs)
     if first := next((node for node in graph.nodes if node.number in failed), None):
         problem = f"it stops at node {first.number} ({first.label}): {failed[first.number]}"
     return Observed(graph.updated(tensors), problem, failed, frozenset(invented))
@@ -137,7 +142,5 @@ def _with_unpacked_constants(graph: Graph) -> Graph:
     for node in graph.nodes:
         if node.operator in _UNPACKERS and all(tensors[n].constant for n in node.operands):
             for number in node.results:
-                tensors[number] = replace(
-                    tensors[number], constant=tensors[number].data is not None
-                )
+                tensors[number] = replace(tensors[number], constant=bool(tensors[number].values))
     return graph.updated(tensors)

@@ -1,4 +1,4 @@
-"""What a worker leaves behind for the host, so that it outlives a crash."""
+"""What a worker leaves behind for the main process, so that it outlives a crash."""
 
 import enum
 import fcntl
@@ -6,27 +6,31 @@ import io
 import mmap
 import os
 import signal
+import struct
 import tempfile
 from dataclasses import dataclass
 
 LOG_LIMIT = 8192
 _SIGNAL_NAMES = {each.value: each.name for each in signal.Signals}
+# The stage, whether TFLite is alone in it, and how many stages have been entered.
+_STATE = struct.Struct("B?Q")
 
 
 class Stage(enum.IntEnum):
     LOAD = 0
-    CHECK = 1  # Our own code, between calls into the runtime.
+    MAKE = 1  # Our own code, before a delegate has seen the test.
     PREPARE = 2
     INVOKE = 3
     RELEASE = 4
-    EXIT = 5
+    CHECK = 5  # Our own code, in memory that a delegate may have damaged.
+    EXIT = 6
 
     def __str__(self) -> str:
         return self.name.lower()
 
 
 @dataclass(frozen=True)
-class Death:
+class Crash:
     """How a worker ended. `signal` is empty when we ended it for taking too long."""
 
     stage: Stage
@@ -44,43 +48,50 @@ def describe_exit(code: int) -> str:
     return _SIGNAL_NAMES.get(-code, f"signal {-code}")
 
 
-def shared_file(size: int = 0) -> io.FileIO:
-    """A nameless file that two processes may both add to, and either may empty."""
-    file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-    fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
-    file.truncate(size)
-    return file
+def new_files() -> tuple[io.FileIO, io.FileIO]:
+    """The two nameless files of a Trace."""
+    state, log = (tempfile.TemporaryFile(buffering=0) for _ in range(2))  # noqa: SIM115
+    # Written and not just sized: on a full disk, mapped memory with no block behind it is SIGBUS.
+    state.write(bytes(_STATE.size))
+    fcntl.fcntl(log, fcntl.F_SETFL, os.O_APPEND)
+    return state, log
+
+
+def take_end(log: int) -> bytes:
+    """Empty a log, and give its last words."""
+    size = os.lseek(log, 0, os.SEEK_END)
+    if not size:
+        return b""
+    end = os.pread(log, LOG_LIMIT, max(0, size - LOG_LIMIT))
+    os.ftruncate(log, 0)
+    return end
 
 
 class Trace:
     """The stage, in shared memory, and the file that is the worker's stdout and stderr."""
 
-    SIZE = 2
-
-    def __init__(self, stage_file: int, log_file: int) -> None:
-        self._shared = mmap.mmap(stage_file, self.SIZE)
-        self._log = log_file
-
-    def capture_output(self) -> None:
-        os.dup2(self._log, 1)
-        os.dup2(self._log, 2)
+    def __init__(self, state: int, log: int) -> None:
+        self._shared = mmap.mmap(state, _STATE.size)
+        self._log = log
+        self._entered = 0
 
     def enter(self, stage: Stage, in_tflite: bool = False) -> None:
         """`in_tflite` says that no delegate has a part in this stage."""
-        self._shared[0] = stage
-        self._shared[1] = in_tflite
+        self._entered += 1
+        _STATE.pack_into(self._shared, 0, stage, in_tflite, self._entered)
+
+    def position(self) -> tuple[Stage, int]:
+        """It changes whenever the worker gets on."""
+        stage, _, entered = _STATE.unpack_from(self._shared)
+        return Stage(stage), entered
 
     def take_log(self) -> str:
         """What native code has printed since the last call, or the end of it."""
-        size = os.lseek(self._log, 0, os.SEEK_END)
-        if not size:
-            return ""
-        text = os.pread(self._log, LOG_LIMIT, max(0, size - LOG_LIMIT))
-        os.ftruncate(self._log, 0)
-        return text.decode(errors="replace").strip()
+        return take_end(self._log).decode(errors="replace").strip()
 
-    def death(self, signal: str) -> Death:
-        return Death(Stage(self._shared[0]), signal, bool(self._shared[1]), self.take_log())
+    def crash(self, signal: str) -> Crash:
+        stage, in_tflite, _ = _STATE.unpack_from(self._shared)
+        return Crash(Stage(stage), signal, in_tflite, self.take_log())
 
     def close(self) -> None:
         self._shared.close()

@@ -1,110 +1,111 @@
-"""One worker process, as the host sees it."""
+"""A worker, as the main process sees it."""
 
 import contextlib
-import os
-import select
-import socket
+import pickle
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from multiprocessing.connection import Pipe
+from typing import Any, Generic, TypeVar
 
-from delegate.errors import InputError
-from delegate.runtime.session import LibraryError, Session
-from delegate.workers import spool
-from delegate.workers.channel import Channel
-from delegate.workers.forking import Forker
-from delegate.workers.template import Loaded, Order
-from delegate.workers.trace import Death, Stage, Trace, describe_exit, shared_file
+from delegate.errors import LoadError
+from delegate.workers.fork_server import ForkServer
+from delegate.workers.serving import Raised
+from delegate.workers.trace import Crash, Stage, Trace, describe_exit, new_files
 
+State = TypeVar("State")
+Answer = TypeVar("Answer")
+
+# Arm NN keeps every network that it has loaded, so a worker's memory only grows.
+TASKS_PER_PROCESS = 2000
+# A GPU driver may take longer to start than any case takes to run. So may our own references.
+LEAST_SECONDS = 30.0
 _POLL_SECONDS = 0.1
+# While this many answers are due, they are left to pile up: waking for each would cost more.
+_BURST, _BURST_SECONDS = 16, 0.003
 
 
-class LoadError(InputError):
-    def __init__(self, cause: str, *, whole_library: bool = False, died: bool = False) -> None:
-        super().__init__(cause)
-        self.whole_library = whole_library
-        self.died = died
+class Worker(Generic[State]):
+    """Performs tasks in a process that is started when needed, and again after it has died.
 
+    `setup` makes the state that the tasks get. Both are pickled. `timeout` is for one stage.
+    """
 
-class Worker:
-    """Loads a backend and then performs tasks: picklable functions of a `Session`."""
-
-    def __init__(self, template: Forker, order: Order, timeout: float, load_timeout: float) -> None:
-        self.alive = True
-        self.performed = 0
-        self._template = template
+    def __init__(
+        self,
+        server: ForkServer,
+        setup: Callable[[Trace], AbstractContextManager[State]],
+        timeout: float,
+        crashed_at_exit: Callable[[Crash], None],
+    ) -> None:
+        self._server = server
+        self._setup = setup
         self._timeout = timeout
-        self._files = shared_file(), shared_file(Trace.SIZE), shared_file()
-        self._answers, stage, log = self._files
-        self._trace = Trace(stage.fileno(), log.fileno())
-        ours, theirs = socket.socketpair()
-        self._channel = Channel(ours)
-        with theirs:
-            files = [file.fileno() for file in (theirs, *self._files)]
-            self._number = template.fork(order, files)
-        reply = self._reply(load_timeout)
-        if isinstance(reply, Loaded):
-            self.loaded = reply
+        self._crashed_at_exit = crashed_at_exit
+        self._pid = 0
+        self._performed = 0
+
+    def start(self) -> None:
+        """Raises LoadError."""
+        if self._pid:
             return
-        if isinstance(reply, Death):
-            self._release()
-            raise LoadError(f"the process {reply}\n{reply.log}".strip(), died=True)
-        log_text = self._trace.take_log()
-        self.close()
-        # The runtime's first line only repeats the library's path.
-        cause = str(reply).partition("\n")[2] if isinstance(reply, ValueError) else str(reply)
-        raise LoadError(
-            f"{cause}\n{log_text}".strip() or "the library refused to create a delegate",
-            whole_library=isinstance(reply, LibraryError),
-        )
+        with contextlib.ExitStack() as stack:
+            files = [stack.enter_context(file).fileno() for file in new_files()]
+            self._trace = stack.enter_context(contextlib.closing(Trace(*files)))
+            self._channel, theirs = map(stack.enter_context, Pipe())
+            with theirs:
+                self._pid = self._server.fork([theirs.fileno(), *files])
+            self._resources, self._performed = stack.pop_all(), 0
+        self._send(self._setup)
+        if crash := self._answer():
+            raise LoadError(f"the process {crash}\n{crash.log}".strip(), died=True)
 
-    def perform(
-        self, tasks: Sequence[Callable[[Session], Any]], timeout: float
-    ) -> tuple[list[Any], Death | None]:
-        """The answers in order. If they are fewer than the tasks, the next one killed it."""
-        with contextlib.suppress(ConnectionError):
-            self._channel.send(tasks)
-        death = self._reply(timeout)
-        self._answers.seek(0)
-        answers = spool.read(self._answers.read())
-        self._answers.truncate(0)
-        if len(answers) < len(tasks) and not death:
-            raise InputError("cannot run cases: a worker's answers are unreadable")
-        self.performed += len(answers)
-        if death:
-            self._release()
-        return answers, death
+    def perform(self, tasks: Sequence[Callable[[State], Answer]]) -> Iterator[Answer | Crash]:
+        """An answer or a Crash for each task, as it comes. What a task raises is raised here."""
+        done = 0
+        while done < len(tasks):
+            self.start()
+            self._send(tasks[done:])
+            while self._pid and done < len(tasks):
+                if len(tasks) - done > _BURST and not self._channel.poll():
+                    time.sleep(_BURST_SECONDS)
+                answer = self._answer()
+                done, self._performed = done + 1, self._performed + 1
+                yield answer
+        if self._performed >= TASKS_PER_PROCESS:
+            self.close()
 
-    def _reply(self, timeout: float) -> Any:
-        """The reply, or a Death. The time limit starts again with each answer in the spool."""
-        progress, deadline = 0, time.monotonic() + timeout
-        while not select.select([self._channel], [], [], min(timeout, _POLL_SECONDS))[0]:
-            spooled = os.fstat(self._answers.fileno()).st_size
-            if spooled != progress:
-                progress, deadline = spooled, time.monotonic() + timeout
+    def close(self) -> None:
+        """Let the process exit as a program would."""
+        if self._pid:
+            self._send([])
+            if (crash := self._answer()).signal != describe_exit(0):
+                self._crashed_at_exit(crash)
+
+    def _send(self, message: object) -> None:
+        with contextlib.suppress(ConnectionError):  # The next answer tells how it died.
+            self._channel.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+
+    def _answer(self) -> Any:
+        seen, deadline = None, 0.0
+        while not self._channel.poll(_POLL_SECONDS):
+            if (position := self._trace.position()) != seen:
+                is_ours = position[0] in (Stage.LOAD, Stage.MAKE, Stage.CHECK)
+                seconds = max(self._timeout, LEAST_SECONDS * is_ours)
+                seen, deadline = position, time.monotonic() + seconds
             elif time.monotonic() > deadline:
-                return self._end(0)
+                return self._end(hung=True)
         try:
-            return self._channel.receive()
-        except (EOFError, ConnectionError):
-            return self._end(timeout)
+            answer = self._channel.recv()
+        except (EOFError, OSError):
+            return self._end()
+        if isinstance(answer, Raised):
+            self._end()
+            raise answer.error
+        return answer
 
-    def _end(self, seconds: float) -> Death:
-        code = self._template.reap(self._number, seconds)
-        return self._trace.death("" if code is None else describe_exit(code))
-
-    def close(self) -> Death | None:
-        """Let the worker exit as a program would. Returns how it died, if that went wrong."""
-        if not self.alive:
-            return None
-        with contextlib.suppress(ConnectionError):
-            self._channel.send([])
-        death = self._end(self._timeout)
-        self._release()
-        return None if death.signal == describe_exit(0) or death.stage is Stage.LOAD else death
-
-    def _release(self) -> None:
-        """Free our end, once the process is gone."""
-        self.alive = False
-        for resource in (self._channel, self._trace, *self._files):
-            resource.close()
+    def _end(self, *, hung: bool = False) -> Crash:
+        with self._resources:
+            pid, self._pid = self._pid, 0
+            ending = describe_exit(self._server.end(pid))
+            return self._trace.crash("" if hung else ending)

@@ -17,24 +17,20 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
 parser.add_argument("--operator", help="default: all")
 parser.add_argument("--cases", type=int, help="default: the whole sweep")
-parser.add_argument("--converter-seconds", type=float, help=argparse.SUPPRESS)
 arguments = parser.parse_args()
 parts = arguments.parts or PARTS
 if unknown := set(parts) - set(PARTS):
     parser.error(f"unknown part {unknown.pop()}")
 
 share = [f"--{name}={value}" for name in ("operator", "cases") if (value := vars(arguments)[name])]
-converter = arguments.converter_seconds
-if converter is None and {"builtin", "CpuRef"} & set(parts):
-    converter = sweep.converter_route()
 for part in parts:
     if part == "CpuRef" and not os.environ.get("ARMNN_DELEGATE"):
-        # The real delegate is in the cross-test's image, which has no TensorFlow.
-        again = [part, *share, f"--converter-seconds={converter}"]
+        # The real delegate is in the cross-test's image.
+        again = [part, *share]
         command = [ROOT / "docker/cross-test", "--exec", "--", "python", "-m", "tests.benchmarks"]
         if subprocess.run([*command, *again], cwd=ROOT).returncode:
             sys.exit("CpuRef was not measured: it needs ARMNN_DELEGATE, Docker or Podman")
     elif part in ("builtin", "CpuRef"):
-        sweep.throughput(part, share, converter)
+        sweep.throughput(part, share)
     else:
         {"start-up": sweep.start_up, "memory": sweep.memory, "model": model.measure}[part]()

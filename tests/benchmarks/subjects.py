@@ -12,16 +12,14 @@ from pathlib import Path
 
 from delegate.cli import check
 from delegate.cli.options import Options, started
-from delegate.engine.plan import plan
-from delegate.engine.trial import invocations
+from delegate.engine.runs import request_for
 from delegate.reports import terminal
 from delegate.reports.outputs import Outputs
 from delegate.runtime import backends, runtimes
 from delegate.sources import sweep
-from delegate.workers.crew import CASES_PER_WORKER
+from delegate.workers.worker import TASKS_PER_PROCESS
 
 _PR_SET_CHILD_SUBREAPER = 36
-_CONVERTER_SAMPLE = 40
 
 
 def passing(backend, ids_file, report):
@@ -34,7 +32,7 @@ def passing(backend, ids_file, report):
     def source(_):
         return itertools.islice((job for job in sweep.jobs(operators) if job.id in ids), len(ids))
 
-    with started(options, sweep.__name__) as nursery, check.checking(options, nursery) as run:
+    with started(options, sweep.__name__) as server, check.checking(options, server) as run:
         check.run_jobs(options, source, *run)
     check.finish(options, run[1], lambda: terminal.show(run[1], grouped=True))
 
@@ -46,9 +44,10 @@ def floor(backend, ids_file):
     resolver = tflite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     ids, seconds = Path(ids_file).read_text().split(), 0.0
     # A process for each share, as in the tool, since Arm NN keeps every network that it loads.
-    for start in range(0, len(ids), CASES_PER_WORKER):
-        cases = [sweep.job_for(each).recipe() for each in ids[start : start + CASES_PER_WORKER]]
-        models = [(plan(case, generated=True).model, invocations(case)[0].inputs) for case in cases]
+    for start in range(0, len(ids), TASKS_PER_PROCESS):
+        jobs = map(sweep.job_for, ids[start : start + TASKS_PER_PROCESS])
+        requests = (request_for(job.test().graph) for job in jobs)
+        models = [(request.model, request.invokes[0].inputs) for request in requests]
         read, write = os.pipe()
         if not os.fork():
             delegates = (
@@ -75,28 +74,6 @@ def floor(backend, ids_file):
     print(seconds / len(ids))
 
 
-def converter():
-    """Trace, convert and run the first float32 ADD and SUB cases. The import is not counted."""
-    import tensorflow as tf
-
-    jobs = sweep.jobs(sweep.operators_named(["ADD,SUB"]))
-    plain = (job for job in jobs if set(dict(job.traits)) <= {"size", "broadcast"})
-    times = []
-    for job in itertools.islice(plain, _CONVERTER_SAMPLE + 1):
-        inputs = [tensor.data for tensor in job.recipe().inputs]
-        begun = time.perf_counter()
-        function = tf.function({"ADD": tf.add, "SUB": tf.subtract}[job.operator])
-        traced = function.get_concrete_function(*(tf.TensorSpec(data.shape) for data in inputs))
-        model = tf.lite.TFLiteConverter.from_concrete_functions([traced], function).convert()
-        interpreter = tf.lite.Interpreter(model_content=model)
-        interpreter.allocate_tensors()
-        for details, data in zip(interpreter.get_input_details(), inputs, strict=True):
-            interpreter.set_tensor(details["index"], data)
-        interpreter.invoke()
-        times.append(time.perf_counter() - begun)
-    print(sum(times[1:]) / _CONVERTER_SAMPLE)  # The first one also warms TensorFlow up.
-
-
 def peak(*command):
     """The largest resident set, in MB, of the command and of everything that it started."""
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -109,5 +86,5 @@ def peak(*command):
 
 
 if __name__ == "__main__":
-    subjects = {subject.__name__: subject for subject in (passing, floor, converter, peak)}
+    subjects = {subject.__name__: subject for subject in (passing, floor, peak)}
     subjects[sys.argv[1]](*sys.argv[2:])

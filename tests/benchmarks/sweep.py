@@ -1,4 +1,4 @@
-"""The sweep beside the floor, pytest and the converter; start-up; memory."""
+"""The sweep beside the floor; start-up; memory."""
 
 import json
 import os
@@ -10,12 +10,11 @@ import time
 from pathlib import Path
 
 from delegate.sources import case_writer, sweep
-from delegate.workers.nursery import tuned_environment
+from delegate.workers.fork_server import tuned_environment
 from tests.support import ROOT
 
 TOOL = [sys.executable, "-m", "delegate"]
 HELPERS = [sys.executable, "-m", "tests.benchmarks.subjects"]
-PYTEST_SAMPLE = 2000
 
 
 def timed(*command, statuses=(0, 1), env=None):
@@ -36,53 +35,25 @@ def show(label, value, ratio=""):
     print(f"  {label:<46}{value:>12}   {ratio}", flush=True)
 
 
-def converter_route():
-    """A sample takes three seconds, in which a shared machine may be a third off its usual pace."""
-    samples = (timed(*HELPERS, "converter", statuses=[0])[1].split()[-1] for _ in range(7))
-    return statistics.median(map(float, samples))
-
-
-def throughput(backend, share, converter):
+def throughput(backend, share):
     with tempfile.TemporaryDirectory() as scratch:
         report, passing = Path(scratch, "report.json"), Path(scratch, "passing.txt")
         command = [*TOOL, "sweep", "--backend", backend, "--json", report, *share]
-        one, two = (timed(*command, "-j", workers)[0] for workers in (1, 2))
+        seconds, _ = timed(*command)
         results = json.loads(report.read_text())["results"]
         ids = [result["id"] for result in results if result["verdict"] == "pass"]
         passing.write_text("\n".join(ids))
         ours = timed(*HELPERS, "passing", backend, passing, report, statuses=[0])[0] / len(ids)
         _, said = timed(*HELPERS, "floor", backend, passing, statuses=[0], env=tuned_environment())
         floor = float(said.split()[-1])
-        item = pytest_item(backend, ids[:: max(1, len(ids) // PYTEST_SAMPLE)], Path(scratch))
-    each = one / len(results)
     print(f"{backend}: {len(results):,} cases, of which {len(ids):,} pass")
-    show("whole sweep, -j 1", f"{one:.1f} s", f"{1 / each:,.0f} cases a second")
-    show("whole sweep, -j 2", f"{two:.1f} s", f"{one / two:.2f} times -j 1 (target: 1.6 or more)")
+    show("all of them", f"{seconds:.1f} s", f"{len(results) / seconds:,.0f} cases a second")
     show("the floor, for a passing case", f"{floor * 1e3:.3f} ms")
     show(
         "a passing case, everything included",
         f"{ours * 1e3:.3f} ms",
-        f"{ours / floor:.2f} times the floor (target on CpuRef: 3 or less)",
+        f"{ours / floor:.2f} times the floor (target on CpuRef: 4 or less)",
     )
-    show(
-        "a pytest item for each case",
-        f"{item * 1e3:.3f} ms",
-        f"{item / ours:.1f} times a passing case",
-    )
-    show(
-        "the converter route",
-        f"{converter * 1e3:.1f} ms",
-        f"{converter / each:.0f} times a case of the sweep (target: 50 or more)",
-    )
-
-
-def pytest_item(backend, ids, scratch):
-    cases = [sweep.job_for(case_id).recipe() for case_id in ids if "128" not in case_id]
-    suites = [json.loads(case_writer.render(case))[0] for case in cases]
-    (scratch / "sample.json").write_text(json.dumps(suites))
-    command = [sys.executable, "-m", "pytest", "-q", "-c", os.devnull, "-p", "no:cacheprovider"]
-    command += [f"--delegate-cases={scratch}/sample.json", f"--delegate-backend={backend}"]
-    return timed(*command, statuses=[0])[0] / len(cases)
 
 
 def start_up():

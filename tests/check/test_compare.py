@@ -7,8 +7,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from delegate import Case, Tensor
 from delegate.case import Tolerance
 from delegate.check.compare import compare, fill_for
-from delegate.engine.plan import first_mismatch
 from delegate.operators.accuracy import ARM_FLOAT32, EXACT, ONE_STEP
+from tests.support import first_mismatch
 
 LARGEST = float(np.finfo(np.float32).max)
 

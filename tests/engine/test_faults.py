@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 
 import delegate
-from delegate.engine import lane
 from delegate.runtime.backends import Backend
-from delegate.runtime.session import Execution
+from delegate.runtime.execution import Execution, Kernels
 from delegate.sources import mirror
+from delegate.workers import worker
 from tests.support import ROOT, addition, entry, suite, write_cases
 
 
@@ -73,7 +73,7 @@ def test_a_crash_at_load_is_a_backend_that_cannot_be_loaded(cli, faulty, three_c
 
 
 def test_a_hang_at_load_ends_too(faulty_library, monkeypatch):
-    monkeypatch.setattr(lane, "LEAST_LOAD_SECONDS", 0)
+    monkeypatch.setattr(worker, "LEAST_SECONDS", 0)
     options = {"fault": "hang_load"}
     with pytest.raises(delegate.InputError, match="hung at load"):
         delegate.run(
@@ -119,8 +119,9 @@ def test_a_mirrored_case_is_also_compared_with_plain_tflite():
     class PlainIsOff:
         backend = Backend("CpuRef")
 
-        def run(self, model, invocations, plain=False):
-            return Execution(not plain, [[job.recipe().outputs[0].data + plain]])
+        def run(self, request, kernels=Kernels.BACKEND):
+            plain = kernels is Kernels.PLAIN
+            return Execution(plain, not plain, [[job.recipe().outputs[0].data + plain]])
 
     job = next(mirror.jobs("CpuRef"))
     assert "plain TFLite against expected" in job(PlainIsOff()).detail

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from delegate.graph import writer
-from delegate.graph.graph import Edge, Graph, Node, Scales
+from delegate.graph.graph import Graph, Node, Scales, TensorSpec
 from delegate.graph.schema import enum
 
 CODES = enum("BuiltinOperator")
@@ -27,7 +27,7 @@ class Net:
         self.random = np.random.default_rng(7)
 
     def tensor(self, shape, element="float32", **more):
-        self.tensors[len(self.tensors)] = Edge(element, tuple(shape), **more)
+        self.tensors[len(self.tensors)] = TensorSpec(element, tuple(shape), **more)
         return len(self.tensors) - 1
 
     def input(self, shape, element="float32", **more):
@@ -36,7 +36,7 @@ class Net:
 
     def constant(self, values, element="int32", **more):
         data = np.array(values, element)
-        return self.tensor(data.shape, element, data=data, constant=True, **more)
+        return self.tensor(data.shape, element, values=(data,), constant=True, **more)
 
     def weights(self, *shape):
         return self.constant(self.random.uniform(-1, 1, shape), "float32")

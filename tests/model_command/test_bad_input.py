@@ -49,7 +49,7 @@ def test_a_flipped_bit_gives_jobs_or_a_message(keypoints):
         except InputError:
             refused += 1
         else:
-            assert all(str(job.graph) for job in jobs)
+            assert all(str(job.test().graph) for job in jobs)
     assert 10 < refused < 190
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from delegate.engine.narrow import fewest
+from delegate.engine.shrink_graph import fewest
 from tests.model_command.nets import CODES, GATHER_NODE, Net, reproduce, scales
 
 PAIR = {"operator": CODES["MUL"], "after": CODES["GATHER_ND"]}

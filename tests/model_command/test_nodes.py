@@ -1,15 +1,16 @@
 """Cutting out every kind of node, and judging it."""
 
 import copy
+import functools
 import pickle
 
 import numpy as np
 import pytest
 
 from delegate import build_model
-from delegate.check import allowance
-from delegate.graph import random_data, reader
-from delegate.graph.graph import cut
+from delegate.check.test import Test
+from delegate.engine.pipeline import run_test
+from delegate.graph import random_data
 from delegate.operators import registry
 from delegate.sources import sweep
 from tests.model_command.nets import Net, edited, scales
@@ -33,27 +34,25 @@ def test_other_peoples_models_raise_no_alarm(shared, check, backend):
                 assert result.deviation.error <= result.deviation.allowed
 
 
-def test_every_operator_with_an_entry_survives_cutting_and_made_up_data(
-    tmp_path, jobs_of, embedded_lanes
-):
-    lane, ran = embedded_lanes["builtin"], 0
+def test_every_operator_with_an_entry_survives_cutting_and_random_data(tmp_path, jobs_of, embedded):
+    builtin, lacking = embedded["builtin"], []
     for name, entry in registry().items():
         base = next(iter(sweep.jobs([entry], 0)))
-        if lane.attempt(base).verdict != "pass":
-            continue  # This runtime lacks it.
+        if builtin.attempt(base).verdict != "pass":
+            lacking.append(name)
+            continue
         case, model = base.recipe(), tmp_path / f"{name}.tflite"
         model.write_bytes(build_model(case))
         fed = [tensor.data for tensor in case.operands if not (tensor.constant or tensor.variable)]
         np.savez(tmp_path / "inputs.npz", *fed)
         node, _ = jobs_of(model, tmp_path / "inputs.npz")
-        trial = lane.perform(node.trial)
-        assert trial.outcome.verdict == "pass", (name, trial.outcome)
-        for tensor, value in zip(case.outputs, trial.expected, strict=True):
+        outcome, expected = builtin.perform(functools.partial(run_test, node.test()))
+        assert outcome.verdict == "pass", (name, outcome)
+        for tensor, value in zip(case.outputs, expected[0].outputs, strict=True):
             np.testing.assert_allclose(value, tensor.data, rtol=1e-3, atol=1e-3, err_msg=name)
-        object.__setattr__(node, "graph", random_data.anonymous(node.graph, 1, 1))
-        assert lane.attempt(node).verdict == "pass", name
-        ran += 1
-    assert ran >= 4
+        anonymous = Test(random_data.anonymous(node.test().graph, 1, 1))
+        assert builtin.attempt(node.of(anonymous)).verdict == "pass", name
+    assert lacking == []
 
 
 def test_operators_without_entries_omitted_operands_and_state(tmp_path, check):
@@ -103,7 +102,7 @@ def test_eight_bit_weights_with_float_data_raise_no_alarm(tmp_path, check, backe
 def test_int4_weights_are_carried_over(tmp_path, check):
     net = Net()
     packed = net.random.integers(0, 256, 16, np.uint8)
-    weights = net.tensor([4, 8], "int4", data=packed, constant=True, scales=scales(0.1))
+    weights = net.tensor([4, 8], "int4", values=(packed,), constant=True, scales=scales(0.1))
     x = net.input([1, 8], "int8", scales=scales(0.1))
     like = {"scales": scales(0.5)}
     net.node(
@@ -115,7 +114,7 @@ def test_int4_weights_are_carried_over(tmp_path, check):
 
 
 def test_weights_after_the_flatbuffer_are_carried_over(keypoints, jobs_of, check):
-    before = jobs_of(keypoints)[0].graph.tensors[1].value()
+    before = jobs_of(keypoints)[0].test().graph.tensors[1].value()
 
     def move_out(model, schema):
         buffer = model.buffers[model.subgraphs[0].tensors[1].buffer]
@@ -123,7 +122,7 @@ def test_weights_after_the_flatbuffer_are_carried_over(keypoints, jobs_of, check
 
     data = edited(keypoints, move_out).read_bytes()
     keypoints.write_bytes(data.ljust(2**16, b"\0") + before.tobytes())
-    assert (jobs_of(keypoints)[0].graph.tensors[1].value() == before).all()
+    assert (jobs_of(keypoints)[0].test().graph.tensors[1].value() == before).all()
     assert verdicts(check(keypoints)) == ["pass"] * 14
 
 
@@ -200,31 +199,10 @@ def test_strings_are_unsupported_with_the_reason(tmp_path, check):
     equal, rest, whole = check(net.save(tmp_path / "m.tflite"))
     assert verdicts([equal, rest, whole]) == ["unsupported", "pass", "unsupported"]
     assert "type string" in equal.detail
-    assert "made-up" in rest.detail
+    assert "random" in rest.detail
 
 
 def test_a_job_holds_no_weights(tmp_path, jobs_of):
     net = Net()
     net.dense(net.dense(net.input([1, 512]), 512), 512)
     assert max(len(pickle.dumps(job)) for job in jobs_of(net.save(tmp_path / "m.tflite"))) < 5000
-
-
-@pytest.mark.parametrize(
-    ("operator", "spread", "error", "passes"),
-    [
-        ("TANH", 0, 1, True),
-        ("TANH", 0, 2, False),
-        ("TANH", 2, 3, True),
-        ("TANH", 2, 4, False),
-        ("TANH", 30, 30, False),  # Such a spread is itself a fault.
-        ("TILE", 0, 1, False),
-    ],
-)
-def test_the_allowance_is_one_step_and_a_bounded_spread(tmp_path, operator, spread, error, passes):
-    net = Net()
-    net.node(operator, [net.input([4], "int8", scales=scales(0.1))])
-    graph = reader.read(net.save(tmp_path / "m.tflite"))
-    expected, optimised, actual = ([np.full(4, value, np.int8)] for value in (0, spread, error))
-    measures = allowance.measure(cut(graph.tensors, graph.nodes), expected, optimised, actual)
-    measure, mismatch = allowance.worst(measures, expected, actual)
-    assert (measure.error, measure.spread, mismatch is None) == (error, spread, passes)

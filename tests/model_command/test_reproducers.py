@@ -26,7 +26,7 @@ def private(tmp_path):
     image = net.random.uniform(-1, 1, (1, 8, 8, 3)).astype(np.float32)
     scores = net.random.uniform(-1, 1, 9).astype(np.float32)
     np.savez(tmp_path / "secret_image.npz", image, scores)
-    weights = [e.data for e in net.tensors.values() if e.constant and e.element == "float32"]
+    weights = [e.value() for e in net.tensors.values() if e.constant and e.element == "float32"]
     values = np.concatenate([array.ravel() for array in (image, *weights, scores)])
     secrets = [value.tobytes() for value in values] + [str(value).encode() for value in values]
     return ["model", model, "--input", "secret_image.npz", "--save-failures", "out"], secrets
@@ -66,11 +66,11 @@ def test_a_fault_that_needs_the_real_data_is_not_pretended(cli, faulty, tmp_path
     net = Net()
     # Made-up operands are never equal, so a tail of zeros is then the right answer.
     net.node("EQUAL", [net.input([20]), net.weights(20)], like={"element": "bool"})
-    np.save(tmp_path / "x.npy", net.tensors[1].data)
+    np.save(tmp_path / "x.npy", net.tensors[1].value())
     model = net.save(tmp_path / "m.tflite")
     run = cli("model", model, "--input", "x.npy", *faulty("wrong_tail"), "--save-failures", "o")
     assert run.status == 1
-    assert "it does not fail with made-up weights and inputs; --save-real-data" in run.out
+    assert "it does not fail with random weights and inputs; --save-real-data" in run.out
     assert not list((tmp_path / "o").iterdir())
 
 
@@ -79,13 +79,13 @@ def test_only_operands_that_decide_shapes_stay(tmp_path, jobs_of):
     table = net.constant(np.arange(1000, 1400).reshape(100, 4))
     rows = net.node("GATHER", [table, net.constant(range(50, 58))], [8, 4], "GatherOptions")
     net.node("TILE", [rows, net.constant([2, 3])], [16, 12], "TileOptions")
-    graph = jobs_of(net.save(tmp_path / "m.tflite"))[-1].graph
+    graph = jobs_of(net.save(tmp_path / "m.tflite"))[-1].test().graph
     piece = graph.piece(graph.nodes)
     anonymous = random_data.anonymous(piece, 1, 1)
     same = [
-        edge.value().tolist()
-        for number, edge in anonymous.tensors.items()
-        if edge.data is not None and (edge.value() == piece.tensors[number].value()).all()
+        spec.value().tolist()
+        for number, spec in anonymous.tensors.items()
+        if spec.values and (spec.value() == piece.tensors[number].value()).all()
     ]
     assert same == [[2, 3]]
     assert 0 <= anonymous.tensors[1].value().min() < anonymous.tensors[1].value().max() < 100

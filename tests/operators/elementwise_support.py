@@ -3,9 +3,9 @@
 import numpy as np
 
 from delegate.case import Case, Quantisation, Tensor
-from delegate.engine.plan import first_mismatch
 from delegate.operators import registry
 from delegate.sources import intake, sweep
+from tests.support import first_mismatch
 
 NAN, INF = float("nan"), float("inf")
 

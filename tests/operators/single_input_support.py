@@ -3,9 +3,10 @@
 import numpy as np
 
 from delegate.case import Case, Quantisation, Tensor
-from delegate.engine.plan import first_mismatch, plan
+from delegate.engine.make import make
 from delegate.operators import registry
 from delegate.sources import intake
+from tests.support import first_mismatch
 
 
 def t(values, type="float32", *quantisation):
@@ -34,5 +35,5 @@ def lowered(operator, inputs, output, opset=21, domain="", **attributes):
     """The TFLite case, whose reference must give ONNX's output."""
     inputs = inputs if isinstance(inputs, list) else [inputs]
     result = intake.lower(operator, inputs, [output], attributes, opset=opset, domain=domain)
-    assert not plan(intake.checked(result)).doubt
+    assert not make(intake.checked(result)).remark
     return result

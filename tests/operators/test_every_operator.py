@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 import pytest
 
 from delegate.engine.runner import Runner
+from delegate.engine.start import fork_server
 from delegate.operators import registry
 from delegate.runtime import backends
 from delegate.sources import sweep
-from delegate.workers.nursery import Nursery
 from tests import tflite_faults
 
 each_operator = pytest.mark.parametrize("name", registry())
@@ -19,7 +19,7 @@ def covering_results(choice, keep=lambda job: True):
     operators = list(registry().values())
     jobs = filter(keep, itertools.islice(sweep.jobs(operators), sweep.covering_count(operators)))
     by_operator = defaultdict(list)
-    with Runner(Nursery(None, [sweep.__name__]), choice, workers=1, timeout=10) as runner:
+    with Runner(fork_server(None, sweep.__name__), choice, workers=1, timeout=10) as runner:
         [backend] = choice.backends
         runner.load([backend.name])
         for result in runner.results(backend.name, jobs):

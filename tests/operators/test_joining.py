@@ -1,8 +1,8 @@
 import pytest
 
-from delegate.engine.plan import tolerance_of
 from delegate.errors import InvalidCase, Unsupported
 from tests.operators.movement_support import ROWS, answers, lowered, node, quantised, tensor
+from tests.support import tolerance_of
 
 HALVES = quantised([9], 0.5, 7, "uint8")
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from delegate.engine import smaller
+from delegate.engine import shrink_case
 from delegate.errors import Unsupported
 from delegate.operators import registry
 from delegate.operators.movement import Patterns
@@ -38,7 +38,7 @@ def output_size(case):
 
 def smallest(case):
     """Shrinks as if the fault showed in any output that is not empty."""
-    seen, drafts = set(), smaller.drafts(case)
+    seen, drafts = set(), shrink_case.drafts(case)
     while draft := next(drafts, None):
         try:
             candidate = replace(draft, outputs=registry()[case.operator].answers(draft))
@@ -47,7 +47,7 @@ def smallest(case):
         identity = (str(candidate), *[operand.data.tobytes() for operand in candidate.operands])
         if identity not in seen and 0 < output_size(candidate) <= output_size(case):
             seen.add(identity)
-            case, drafts = candidate, smaller.drafts(candidate)
+            case, drafts = candidate, shrink_case.drafts(candidate)
     return case
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from delegate.engine.plan import tolerance_of
 from delegate.errors import InvalidCase, Unsupported
 from tests.operators.movement_support import answers, lowered, node, tensor
+from tests.support import tolerance_of
 
 
 @pytest.mark.parametrize(

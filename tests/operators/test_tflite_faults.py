@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import delegate
+from delegate.engine.make import make
 from delegate.reports import reproducer
 from delegate.runtime import runtimes
 from delegate.runtime.backends import Backend
@@ -46,7 +47,7 @@ def test_a_script_without_this_tool_shows_the_fault(tmp_path, fault):
     case = sweep.job_for(fault.example_id).recipe()
     [result] = delegate.run([case], backends="builtin", timeout=HANG_SECONDS)
     assert fault.covers(RUNTIME, fault.example_id, result.verdict)
-    reproducer.write(tmp_path, case, "", result, Backend("builtin"), this_machine())
+    reproducer.write(tmp_path, make(case), result, Backend("builtin"), this_machine())
     assert shown_by(tmp_path / "reproduce.py") in fault.verdicts.split()
 
 

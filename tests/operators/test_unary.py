@@ -1,11 +1,11 @@
 import pytest
 
 from delegate.case import Case
-from delegate.engine.plan import tolerance_of
 from delegate.errors import InvalidCase, Unsupported
 from delegate.operators import registry
 from tests.operators.elementwise_support import INF, NAN, accepts, assert_answer, lowered, swept
 from tests.operators.elementwise_support import tensor as t
+from tests.support import tolerance_of
 
 FLOATS = [
     ("ABS", [-1.5, 2, -INF], [1.5, 2, INF]),

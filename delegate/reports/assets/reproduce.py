@@ -32,17 +32,14 @@ delegated = any(node["op_name"] == "DELEGATE" for node in interpreter._get_ops_d
 if not delegated and fault["backend"] != "builtin":
     sys.exit("the delegate declined the model, so this shows nothing")
 
-answered_at_prepare = (
-    fault["case"].startswith(("SHAPE(", "RANK(")) or not interpreter.get_input_details()
-)
 right = True
-for prefix in ["", "second_"] if (here / "second_expected_0.npy").exists() else [""]:
+for prefix in fault["prefixes"]:  # One for each invoke.
     outputs = [tensor["index"] for tensor in interpreter.get_output_details()]
     wanted = [np.load(here / f"{prefix}expected_{n}.npy") for n in range(len(outputs))]
     for index, expected in zip(outputs, wanted):  # noqa: B905
         # So that what a kernel leaves unwritten cannot be right by luck.
         far = ~expected if expected.dtype == bool else np.where(abs(expected * 1.0) > 50, 0, 100)
-        if delegated or not answered_at_prepare:
+        if delegated or not fault["answered_early"]:
             with contextlib.suppress(ValueError):  # A dynamic output has no memory yet.
                 interpreter.set_tensor(index, np.asarray(far, expected.dtype))
     for number, tensor in enumerate(interpreter.get_input_details()):
@@ -51,7 +48,8 @@ for prefix in ["", "second_"] if (here / "second_expected_0.npy").exists() else 
             print("input   ", np.load(file).ravel(), flush=True)
             interpreter.set_tensor(tensor["index"], np.load(file))
     interpreter.invoke()
-    for index, expected in zip(outputs, wanted):  # noqa: B905
+    for number, (index, expected) in enumerate(zip(outputs, wanted)):  # noqa: B905
+        tolerance = here / f"{prefix}tolerance_{number}.npy"
         found = next(t for t in interpreter.get_output_details() if t["index"] == index)
         is_empty = not found["shape"].all()  # get_tensor() refuses some empty tensors.
         actual = (
@@ -61,18 +59,14 @@ for prefix in ["", "second_"] if (here / "second_expected_0.npy").exists() else 
         print("actual  ", actual.ravel(), list(actual.shape), flush=True)
         if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
             right = False
-        elif fault["tolerance"] is None:
+        elif not tolerance.exists():
             right &= actual.tobytes() == expected.tobytes()
         else:
-            a, b = (
-                np.delete(values.ravel(), fault["unspecified"]) for values in (actual, expected)
-            )
-            if a.dtype.kind == "f":  # Infinity may come back as the largest float.
-                a, b = (np.nan_to_num(values, nan=np.nan).astype(float) for values in (a, b))
-            allowed = fault["tolerance"]["absolute"], fault["tolerance"]["relative"]
+            # Infinity may come back as the largest float.
+            a, b = (np.nan_to_num(x, nan=np.nan).ravel().tolist() for x in (actual, expected))
             right &= all(
-                abs(x - y) <= allowed[0] + allowed[1] * max(abs(x), abs(y)) or (x != x and y != y)
-                for x, y in zip(a.tolist(), b.tolist())  # noqa: B905
+                abs(x - y) <= most or most == np.inf or (x != x and y != y)
+                for x, y, most in zip(a, b, np.load(tolerance).ravel())  # noqa: B905
             )
 
 print("right" if right else "WRONG", flush=True)

@@ -10,7 +10,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from delegate import Case, InputError, Quantisation, Tensor, build_model, load_cases
 from delegate.case import TYPE_NAMES
-from delegate.graph import builder
+from delegate.graph import writer
+from delegate.graph.from_case import graph_of
 from delegate.sources import sweep
 from tests.support import ROOT
 
@@ -26,7 +27,7 @@ TENSORS = st.builds(
 
 @given(st.lists(TENSORS, min_size=1, max_size=4), TENSORS)
 def test_the_published_bindings_read_back_what_was_built(inputs, output):
-    content = builder.build(Case("TILE", inputs, [output]), options_table=None, version=3)
+    content = writer.write(graph_of(Case("TILE", inputs, [output]), options_table=None, version=3))
     model = tflite.Model.GetRootAs(content)
     graph = model.Subgraphs(0)
     assert model.OperatorCodes(0).BuiltinCode() == tflite.BuiltinOperator.TILE

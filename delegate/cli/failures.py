@@ -1,0 +1,129 @@
+"""Shrinking each finding's smallest test, and saving it for a vendor."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from delegate.check.test import Expected, Test
+from delegate.engine.job import Job
+from delegate.engine.pipeline import run_test
+from delegate.engine.runner import Runner, RunnerOf
+from delegate.engine.shrink import shrink
+from delegate.errors import Unsupported
+from delegate.graph import random_data
+from delegate.graph.graph import ranges
+from delegate.reports import case_folder, reproducer
+from delegate.reports.progress import Progress
+from delegate.result import Finding, Result, Verdict
+from delegate.results.record import Record
+from delegate.runtime.backends import BUILTIN
+from delegate.runtime.session import Session
+from delegate.sources import case_writer
+from delegate.workers.trace import Crash
+
+# For each finding. A reproducer is worth waiting for; a line in the terminal is not.
+_SECONDS_WHEN_SAVING = 60.0
+_SECONDS_WHEN_SHOWING = 2.0
+# Random values at full range may saturate an output, which hides most faults.
+_AMPLITUDES = (1, 1 / 4, 1 / 16, 1 / 64, 1, 1 / 8, 4)
+_USE_REAL_DATA = "--save-real-data writes it with your own weights and inputs"
+
+
+def follow_up(
+    record: Record,
+    runner: Runner,
+    job_of: Callable[[Result], Job],
+    save_in: Path | None,
+    *,
+    real_data: bool = False,
+) -> None:
+    findings = [f for f in _telling(record.findings) if save_in or record.fails(f.smallest)]
+    seconds = _SECONDS_WHEN_SAVING if save_in else _SECONDS_WHEN_SHOWING
+
+    def follow(finding: Finding, runner_of: RunnerOf) -> None:
+        failure = finding.smallest
+        control = None if failure.backend == BUILTIN else runner_of(BUILTIN)
+        job, result = shrink(job_of(failure), failure, runner_of(failure.backend), control, seconds)
+        if result is not failure:
+            finding.shrunk = result
+        if not save_in:
+            return
+        try:
+            if job.test().private:
+                job, result = _shareable(job, result, runner_of, real_data)
+            test, folder = job.test(), save_in / _folder_name(job, failure)
+            named = test.case and replace(test.case, suite=failure.suite, name=failure.name)
+            reproducer.write(
+                folder,
+                replace(test, expected=_expected(test, result, runner_of)),
+                result,
+                runner.backend(failure.backend),
+                record.environment,
+                case_text=case_writer.render(named) if named else "",
+                real_data=real_data,
+            )
+            finding.saved_in = str(folder)
+        except Unsupported as why:
+            subject = f"{job.name} on {failure.backend}"
+            record.environment.warn(f"no reproducer was written for {subject}: {why}")
+
+    with Progress(lambda: len(findings)) as progress:
+        progress.label = "findings shrunk"
+        for _ in runner.spread(follow, findings):
+            progress.done += 1
+
+
+def _telling(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """A whole model that fails as one of its nodes does alone has nothing to add."""
+    failures = [finding.smallest for finding in findings]
+    alone = {(r.suite, r.backend, r.verdict) for r in failures if r.node is not None}
+    for finding, r in zip(findings, failures, strict=True):
+        if r.node is not None or (r.suite, r.backend, r.verdict) not in alone:
+            yield finding
+
+
+def _folder_name(job: Job, failure: Result) -> str:
+    if not (test := job.test()).private:
+        return case_folder.folder_name(f"{failure.backend}/{failure.id}")
+    # Not the id, which holds the name of the user's file.
+    nodes = test.graph.nodes
+    numbers = ranges(node.number for node in nodes).replace(",", "").split()
+    return case_folder.folder_name("-".join([failure.backend, *numbers, nodes[-1].operator]))
+
+
+def _shareable(job: Job, failure: Result, runner_of: RunnerOf, real: bool) -> tuple[Job, Result]:
+    """A piece of a user's model as it is to be saved, seen to fail in the same way."""
+    test = replace(job.test(), remark="")
+    if test.graph.file:
+        raise Unsupported("it fails only as the whole file, which is its own reproducer")
+    for seed, amplitude in enumerate([1.0] if real else _AMPLITUDES, 1):
+        try:
+            graph = test.graph if real else random_data.anonymous(test.graph, seed, amplitude)
+        except Unsupported as why:
+            raise Unsupported(f"{why}; {_USE_REAL_DATA}") from None
+        candidate = job.of(replace(test, graph=graph))
+        [result] = runner_of(failure.backend).judge([candidate])
+        if (result.verdict, result.stage) == (failure.verdict, failure.stage):
+            return candidate, result
+    if real:
+        raise Unsupported("it did not fail again")
+    raise Unsupported(f"it does not fail with random weights and inputs; {_USE_REAL_DATA}")
+
+
+def _expected(test: Test, result: Result, runner_of: RunnerOf) -> Sequence[Expected]:
+    """With the tolerance that it was held to. A backend that gives no answer cannot say."""
+    if test.case and test.expected:
+        return test.expected
+    runner = runner_of(result.backend if result.verdict is Verdict.WRONG else BUILTIN)
+    expected = runner.perform(functools.partial(_held_to, test))
+    if not expected or isinstance(expected, Crash):
+        raise Unsupported("TFLite itself gives no answer to expect")
+    return expected
+
+
+def _held_to(test: Test, session: Session) -> Sequence[Expected]:
+    with contextlib.suppress(Unsupported):
+        return run_test(test, session)[1]
+    return ()

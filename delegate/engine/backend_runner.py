@@ -1,0 +1,129 @@
+"""Running jobs on one backend's workers, and making sure of the failures."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from delegate.check import verdict
+from delegate.engine.job import Job
+from delegate.errors import InternalError, LoadError
+from delegate.result import FAILURES, Result, Verdict
+from delegate.runtime.backends import BUILTIN, Backend
+from delegate.runtime.session import Session
+from delegate.workers.trace import Crash, Stage
+from delegate.workers.worker import Answer, Worker
+
+# A sweep fails in thousands. After this many of a kind have failed again alone, the rest are
+# run again in a second worker, and alone only if that disagrees.
+_ALONE_PER_SYMPTOM = 3
+
+
+def cannot_load(backend: Backend, error: LoadError) -> LoadError:
+    source = f" from {backend.library}" if backend.library else ""
+    return LoadError(f"cannot load {backend.name}{source}: {error}")
+
+
+class BackendRunner:
+    """For one thread. Its workers start on first use. Close it when done."""
+
+    def __init__(self, backend: Backend, new_worker: Callable[[Backend], Worker[Session]]) -> None:
+        self.backend = backend
+        self.main = new_worker(backend)
+        self.second = new_worker(backend)
+        self._fresh = new_worker(backend)
+        self._control = new_worker(Backend(BUILTIN))
+        # How many failures have failed again alone, by operator and symptom.
+        self._confirmed: Counter[tuple[str, str]] = Counter()
+
+    def perform(self, task: Callable[[Session], Answer]) -> Answer | Crash:
+        """Run any task, once."""
+        [answer] = self._answers(self.main, [task])
+        return answer
+
+    def attempt(self, job: Job) -> Result:
+        """A job's first result, which nothing has confirmed."""
+        return self._result(job, self.perform(job))
+
+    def judge(self, jobs: Sequence[Job]) -> list[Result]:
+        """The confirmed results, in the jobs' order."""
+        return [result for _, result in sorted(self.results(jobs), key=lambda pair: pair[0])]
+
+    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Result]]:
+        """Each job's place and confirmed result, as soon as it is known."""
+        # The sweep's operators take turns, but one's cases in a row find its code in the cache.
+        order = sorted(range(len(jobs)), key=lambda n: jobs[n].operator * jobs[n].generated)
+        failed, familiar = [], []
+        for n, answer in zip(
+            order, self._answers(self.main, [jobs[n] for n in order]), strict=True
+        ):
+            if isinstance(answer, Crash) or answer.verdict in FAILURES:
+                failed.append((n, answer))
+            else:
+                yield n, answer
+        for n, answer in failed:
+            # A crash costs a process wherever it runs, so it may as well run alone.
+            if isinstance(answer, Result) and self._is_familiar(jobs[n], answer):
+                familiar.append((n, answer))
+            else:
+                yield n, self._confirm(jobs[n], answer)
+        again = list(self._answers(self.second, [jobs[n] for n, _ in familiar]))
+        for (n, first), answer in zip(familiar, again, strict=True):
+            agrees = isinstance(answer, Result) and answer.verdict is first.verdict
+            yield n, first if agrees else self._confirm(jobs[n], first)
+
+    def _is_familiar(self, job: Job, failure: Result) -> bool:
+        return (
+            job.generated and self._confirmed[job.operator, failure.symptom] >= _ALONE_PER_SYMPTOM
+        )
+
+    def _confirm(self, job: Job, answer: Result | Crash) -> Result:
+        """Run a failure again, alone in a fresh worker."""
+        with contextlib.closing(self._fresh):
+            [again] = self._answers(self._fresh, [job])
+        if isinstance(again, Crash) and _is_ours(again):
+            raise InternalError(f"{job.id}: in delegate-check's own code, the process {again}")
+        first, alone = self._result(job, answer), self._result(job, again)
+        if alone.verdict is not first.verdict:
+            then = f"then {alone.verdict} alone"
+            detail = f"first {first.verdict} ({first.detail}), {then} in a fresh worker"
+            symptom = f"{first.verdict}, {then}"
+            return replace(first, verdict=Verdict.FLAKY, detail=detail, symptom=symptom)
+        self._confirmed[job.operator, first.symptom] += 1
+        return self._blame(job, again) if isinstance(again, Crash) else alone
+
+    def _blame(self, job: Job, crash: Crash) -> Result:
+        control = None
+        if crash.stage is Stage.PREPARE and not crash.in_tflite:  # TFLite's own runs then too.
+            [answer] = self._control.perform([job])
+            control = answer if isinstance(answer, Crash) else None
+        outcome = verdict.blamed(crash, on_builtin=self.backend.name == BUILTIN, control=control)
+        return self._crash_result(job, crash, outcome)
+
+    def _result(self, job: Job, answer: Result | Crash) -> Result:
+        if isinstance(answer, Result):
+            return answer
+        return self._crash_result(job, answer, verdict.crashed(answer))
+
+    def _crash_result(self, job: Job, crash: Crash, outcome: verdict.Outcome) -> Result:
+        made = None if crash.stage in (Stage.LOAD, Stage.MAKE) else job.recipe()
+        return job.result(self.backend.name, outcome, made)
+
+    def _answers(
+        self, worker: Worker[Session], tasks: Sequence[Callable[[Session], Answer]]
+    ) -> Iterator[Answer | Crash]:
+        try:
+            yield from worker.perform(tasks)
+        except LoadError as error:
+            raise cannot_load(self.backend, error) from None
+
+    def close(self) -> None:
+        for worker in (self.main, self.second, self._control):
+            worker.close()
+
+
+def _is_ours(crash: Crash) -> bool:
+    """No delegate had seen the test, or the kernel ended our own code for want of memory."""
+    if crash.stage is Stage.MAKE:
+        return bool(crash.signal)
+    return crash.stage is Stage.CHECK and crash.signal == "SIGKILL"

@@ -1,0 +1,126 @@
+"""Loading the chosen backends, and noting in the environment what was found."""
+
+import contextlib
+import functools
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from delegate.check import native_log
+from delegate.engine.backend_runner import BackendRunner, cannot_load
+from delegate.errors import LoadError
+from delegate.runtime import backends
+from delegate.runtime.backends import ON_CPU, Backend, Choice
+from delegate.runtime.environment import this_machine
+from delegate.runtime.session import Session
+from delegate.workers.fork_server import ForkServer
+from delegate.workers.trace import Crash
+from delegate.workers.worker import Worker
+
+_HOW_TO_GET = {
+    "library": "give --delegate LIB or set ARMNN_DELEGATE, or use docker/cross-test",
+    "CpuRef": "it needs an Arm NN built with its reference backend",
+    "CpuAcc": "it needs an Arm NN built with Neon; on x86, use docker/cross-test --arch arm64",
+    "GpuAcc": "it needs an OpenCL GPU and an Arm NN built for it; see delegate-check doctor",
+}
+
+
+class Loader:
+    def __init__(self, server: ForkServer, choice: Choice, timeout: float) -> None:
+        self.environment = this_machine()
+        self.environment.runtime = server.argument
+        self.environment.numpy = np.__version__
+        self.environment.named = [backend.name for backend in choice.backends if choice.named]
+        self._server = server
+        self._choice = choice
+        self._timeout = timeout
+        self._loaded: dict[str, Backend] = {}
+        # Each has the worker that showed that its backend loads.
+        self._spare: dict[str, BackendRunner] = {}
+
+    def load(self, names: Iterable[str]) -> None:
+        """Try these of the chosen backends. One that was asked for by name must load."""
+        self.environment.runtime_version = self._server.greeting()
+        wanted = set(names) - {*self._loaded, *self.environment.absent}
+        for backend in self._choice.backends:
+            if backend.name in wanted:
+                try:
+                    self._note(self._started(backend))
+                except LoadError as error:
+                    self._note_absence(backend, error)
+
+    def backend(self, name: str) -> Backend:
+        """A loaded backend, or `builtin`, which always loads."""
+        return Backend(name) if name == backends.BUILTIN else self._loaded[name]
+
+    def runner(self, name: str) -> BackendRunner:
+        """Workers for a backend. Close the runner when it has served."""
+        return self._spare.pop(name, None) or BackendRunner(self.backend(name), self._worker)
+
+    def _worker(self, backend: Backend) -> Worker[Session]:
+        def crashed_at_exit(crash: Crash) -> None:
+            last_words = native_log.essence("\n".join(crash.log.splitlines()[:2]))
+            self.environment.warn(
+                f"{backend.name}: the process {crash}, after its cases had their verdicts"
+                f"{': ' * bool(last_words)}{last_words}"
+            )
+
+        setup = functools.partial(Session, self._server.argument, backend)
+        return Worker(self._server, setup, self._timeout, crashed_at_exit)
+
+    def _started(self, backend: Backend) -> BackendRunner:
+        """Only the first worker sees OpenCL. Starting it would be most of a new worker's cost."""
+        runner = BackendRunner(replace(backend, hide_opencl=backend.name in ON_CPU), self._worker)
+        try:
+            (first := self._worker(backend)).start()
+        except LoadError as error:
+            if error.died and backend.name in ON_CPU:
+                with contextlib.suppress(LoadError):
+                    runner.main.start()
+                    self.environment.warn(
+                        f"the OpenCL driver is broken: loading {backend.name} failed "
+                        f"({str(error).splitlines()[0]}) until OpenCL was hidden from it; "
+                        "see delegate-check doctor"
+                    )
+                    return runner
+            raise
+        if runner.backend == backend:
+            runner.main = first
+        else:
+            first.close()
+        return runner
+
+    def _note(self, runner: BackendRunner) -> None:
+        backend, environment = runner.backend, self.environment
+        self._loaded[backend.name] = backend
+        self._spare[backend.name] = runner
+        environment.backends.append(backend.name)
+        if not backend.library:
+            return
+        environment.delegate = backend.library
+        library = runner.perform(Session.armnn_library)
+        environment.armnn = library if library and isinstance(library, str) else None
+        environment.options = given_options(backend)
+        if backend.name in backends.ARMNN and not backends.is_armnn(backend.library):
+            environment.warn(
+                f"{backend.library} does not look like Arm NN, so {backend.name} may mean "
+                "nothing to it; --backend external is for other delegates"
+            )
+
+    def _note_absence(self, backend: Backend, error: LoadError) -> None:
+        choice, absent = self._choice, self.environment.absent
+        if choice.named or (choice.library_named and error.whole_library):
+            raise cannot_load(backend, error) from None
+        remedy = _HOW_TO_GET.get("library" if error.whole_library else backend.name)
+        cause = native_log.essence(str(error))
+        absent[backend.name] = "; ".join(filter(None, [cause, remedy]))
+        if error.died:
+            self.environment.warn(f"{backend.name} is left out: {cause}")
+        if choice.library_named and all(b.name in absent for b in choice.backends if b.library):
+            raise cannot_load(backend, error) from None
+
+
+def given_options(backend: Backend) -> dict[str, str]:
+    ours = ("backends",) if backend.name in backends.ARMNN else ()
+    return {key: value for key, value in backend.options.items() if key not in ours}
