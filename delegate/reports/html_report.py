@@ -1,6 +1,7 @@
-"""One self-contained page. Results are data in it, and assets/report.js draws what is in view."""
+"""One self-contained page. Results are data in it, and assets/page.js draws what is in view."""
 
 import base64
+import dataclasses
 import hashlib
 import html
 import itertools
@@ -10,56 +11,91 @@ from typing import IO
 
 from delegate.reports import json_report
 from delegate.reports.text import without_controls
-from delegate.result import Result, Verdict
+from delegate.result import FAILURES, Result, Verdict
 from delegate.results import status
+from delegate.results.findings import Findings, group_key
 from delegate.results.record import Record
 from delegate.runtime import backends
 
 _CHUNK = 500
 # Read as the page opens. The rest of a result is parsed only when someone asks to see it.
-_LISTED = ("id", "name", "backend", "verdict", "operator", "type", "detail", "node", "deviation")
-_ON_DEMAND = ("suite", "signature", "lowerings", "difference", "command", "log")
-_SCRIPTS = ("report-parts.js", "report-plot.js", "report.js")
+_LISTED = ("id", "name", "backend", "verdict", "operator", "type", "detail", "node")
+_LEFT_OUT = ("board", "symptom", "stage", "signal", "elements", "traits")
+_ON_DEMAND = [f.name for f in dataclasses.fields(Result) if f.name not in _LISTED + _LEFT_OUT]
+_ASSETS = resources.files("delegate.reports") / "assets"
+
+# The number of the finding that each group of failures belongs to.
+_Numbers = dict[tuple[str, ...], int]
 
 
 def write(records: Sequence[Record], file: IO[str]) -> None:
-    script = "\n".join(map(_asset, _SCRIPTS))
+    script = _parts(".js") + (_ASSETS / "page.js").read_text("utf-8")
+    style = (_ASSETS / "page.css").read_text("utf-8") + _parts(".css")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     file.write(
         '<!DOCTYPE html>\n<html lang="en-GB">\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>delegate-check report</title>\n<style>\n{_asset('report.css')}</style>\n"
+        f"<title>delegate-check report</title>\n<style>\n{style}</style>\n"
         f"<main>\n{''.join(map(_without_scripts, records))}"
         "<p>The rest of this report needs JavaScript. If a server blocks that, "
         "save the file and open it.</p>\n</main>\n"
     )
+    numbers = _finding_numbers(records)
     about = {
-        "boards": [_board(record) for record in records],
-        "backends": backends.NAMES,
-        "listed": (*_LISTED, "fails", "remark"),
+        "boards": list(map(_board, records, numbers)),
+        "backends": _backend_order(records),
+        "listed": (*_LISTED, "fails", "remark", "finding"),
         "onDemand": _ON_DEMAND,
     }
     file.write(_data('id="about"', about))
     for board, record in enumerate(records):
         for chunk in _chunks(record):
-            rows = [
-                [
-                    *(getattr(r, name) for name in _LISTED),
-                    record.fails(r),
-                    status.remark(record, r),
-                ]
-                for r in chunk
-            ]
-            more = [[getattr(r, name) for name in _ON_DEMAND] for r in chunk]
+            rows = [_listed(record, result, numbers[board]) for result in chunk]
+            more = [[getattr(result, name) for name in _ON_DEMAND] for result in chunk]
             file.write(_data(f'data-board="{board}"', _packed(rows)))
             file.write(_data("data-on-demand", _packed(more)))
-    file.write(f"<script>{script}</script>\n</html>\n")
+    # In a module, a name that two files define is an error.
+    file.write(f'<script type="module">{script}</script>\n</html>\n')
 
 
-def _asset(name: str) -> str:
-    return (resources.files("delegate.reports") / "assets" / name).read_text("utf-8")
+def _parts(suffix: str) -> str:
+    files = [file for folder in ("parts", "sections") for file in (_ASSETS / folder).iterdir()]
+    return "".join(f.read_text("utf-8") for f in sorted(files, key=str) if f.name.endswith(suffix))
+
+
+def _backend_order(records: Sequence[Record]) -> list[str]:
+    """What was asked for comes first, and TFLite's own backends last."""
+    named = {name for record in records for name in record.environment.named}
+    return sorted(
+        dict.fromkeys([*backends.NAMES, *sorted(named)]),
+        key=lambda name: (name not in named, name == backends.BUILTIN, name in backends.EMBEDDED),
+    )
+
+
+def _finding_numbers(records: Sequence[Record]) -> list[_Numbers]:
+    """For each board. Findings of one cause have one number on all of them."""
+    of_head: _Numbers = {}
+    numbers = []
+    for record in records:
+        grouping = Findings()
+        for result in record.notable():
+            grouping.add(result)
+        heads = grouping.heads()
+        for finding in record.findings:
+            of_head.setdefault(heads[group_key(finding.smallest)], len(of_head) + 1)
+        numbers.append({key: of_head.get(head, 0) for key, head in heads.items()})
+    return numbers
+
+
+def _listed(record: Record, result: Result, numbers: _Numbers) -> list[object]:
+    return [
+        *(getattr(result, name) for name in _LISTED),
+        record.fails(result),
+        status.remark(record, result),
+        numbers[group_key(result)] if result.verdict in FAILURES else 0,
+    ]
 
 
 def _status(record: Record) -> str:
@@ -77,14 +113,14 @@ def _without_scripts(record: Record) -> str:
     return f"<p>{html.escape(without_controls(line))}</p>\n"
 
 
-def _board(record: Record) -> dict[str, object]:
+def _board(record: Record, numbers: _Numbers) -> dict[str, object]:
     return {
         "environment": record.environment,
         "status": _status(record),
         "problems": status.problems(record),
         "partial": status.partial(record),
         "baseline": str(record.baseline.path) if record.baseline else "",
-        "findings": record.findings,
+        "findings": [(numbers[group_key(f.smallest)], f) for f in record.findings],
     }
 
 

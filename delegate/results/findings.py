@@ -25,6 +25,10 @@ def cause(result: Result) -> tuple[str, str]:
     return "" if is_telling else result.operator, result.symptom
 
 
+def group_key(result: Result) -> tuple[str, ...]:
+    return result.backend, result.verdict, *cause(result)
+
+
 @dataclass(eq=False)
 class _Group:
     smallest: Result
@@ -56,18 +60,26 @@ class Findings:
 
     def add(self, result: Result) -> None:
         if result.verdict in FAILURES:
-            key = (result.backend, result.verdict, *cause(result))
-            self._groups.setdefault(key, _Group(result)).add(result)
+            self._groups.setdefault(group_key(result), _Group(result)).add(result)
 
-    def summarise(self) -> list[Finding]:
-        """A group whose every case also fails with less to it is that simpler fault again."""
+    def heads(self) -> dict[tuple[str, ...], tuple[str, ...]]:
+        """The key of each group, and that of the group which heads its finding.
+
+        A group whose every case also fails with less to it is that simpler fault again.
+        """
         groups = [self._groups[key] for key in sorted(self._groups)]
-        members: dict[_Group, list[_Group]] = {}
+        heads = {}
         for group in groups:
             head = group
             while simpler := _explanation(head, groups):
                 head = simpler
-            members.setdefault(head, []).append(group)
+            heads[group_key(group.smallest)] = group_key(head.smallest)
+        return heads
+
+    def summarise(self) -> list[Finding]:
+        members: dict[_Group, list[_Group]] = {}
+        for key, head in self.heads().items():
+            members.setdefault(self._groups[head], []).append(self._groups[key])
         findings = [_finding(head, its_members) for head, its_members in members.items()]
         # A wrong answer is silent, so it does more harm than any number of exceptions.
         return sorted(findings, key=lambda f: (f.smallest.verdict is not Verdict.WRONG, -f.count))

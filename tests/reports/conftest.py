@@ -13,6 +13,7 @@ from tests.support import Run
 _FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
     --disable-component-update --disable-sync --remote-debugging-pipe"""
 _PATIENCE_SECONDS = 120
+_EVALUATION = {"returnByValue": True, "awaitPromise": True}
 
 
 @pytest.fixture
@@ -68,16 +69,23 @@ class Browser:
     def _seen(self, *methods):
         return [event["params"] for event in self._events if event.get("method") in methods]
 
-    def open(self, path):
+    def _navigate(self, url):
         self._events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=url)
         while not self._seen("Page.loadEventFired"):
             self._receive()
+
+    def open(self, path, fragment="", width=1200):
+        size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **size)
+        if fragment:
+            self._navigate("about:blank")  # Or the page that is open would not be loaded again.
+        self._navigate(path.as_uri() + fragment)
         requests = [event["request"]["url"] for event in self._seen("Network.requestWillBeSent")]
         assert requests == [path.as_uri()]
 
     def evaluate(self, expression):
-        answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        answer = self.call("Runtime.evaluate", expression=expression, **_EVALUATION)
         assert "exceptionDetails" not in answer, answer
         assert not self._seen("Runtime.exceptionThrown", "Log.entryAdded")
         return answer["result"].get("value")
@@ -87,12 +95,47 @@ class Browser:
         return self.evaluate(f"{elements}.map((e) => {expression})")
 
     def click(self, selector):
-        event = "new MouseEvent('click', {bubbles: true})"
+        event = "new MouseEvent('click', {bubbles: true, cancelable: true})"
         assert self.each(selector, f"e.dispatchEvent({event})")
+
+    def centre(self, selector):
+        box = self.each(selector, "e.getBoundingClientRect().toJSON()")[0]
+        return {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+
+    def in_view(self, selector):
+        """Whether the first such element is on the screen, and neither covered nor cut off."""
+        top = "document.elementFromPoint({x}, {y})".format(**self.centre(selector))
+        return self.each(selector, f"e.contains({top})")[0]
+
+    def press(self, selector):
+        """Clicks the first such element with the mouse, as a user does."""
+        if not self.in_view(selector):
+            self.each(selector, "e.scrollIntoView({block: 'center'})")
+        mouse = {**self.centre(selector), "button": "left", "clickCount": 1}
+        for kind in ("mousePressed", "mouseReleased"):
+            self.call("Input.dispatchMouseEvent", type=kind, **mouse)
+
+    def ids(self):
+        return self.each(".case button")
+
+    def back(self):
+        self.evaluate("new Promise((done) => { onpopstate = () => done(); history.back(); })")
 
     def enter(self, selector, value):
         event = "new Event('input', {bubbles: true})"
         assert self.each(selector, f"(e.value = {json.dumps(value)}, e.dispatchEvent({event}))")
+
+
+@pytest.fixture
+def show(render, browser, tmp_path):
+    """Renders saved reports as a.html, and opens it."""
+
+    def run(*arguments, width=1200):
+        render(*arguments, "--html", "a.html")
+        browser.open(tmp_path / "a.html", width=width)
+        return browser
+
+    return run
 
 
 @pytest.fixture(scope="session")

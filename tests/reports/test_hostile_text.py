@@ -67,7 +67,7 @@ def test_every_field_of_a_saved_report(render, browser, tmp_path):
     assert list(junit_outcomes(tmp_path / "a.xml").values()) == ["error", "error"]
     browser.open(tmp_path / "a.html")
     browser.click(".map td:nth-child(3) .chip")
-    assert browser.each("#count") == ["1 case"]
+    assert browser.each("#count") == ["1 result from 1 case"]
     assert browser.each("img") == []
 
 
