@@ -234,3 +234,28 @@ def test_refuses_with_a_reason(host, arguments, settings, message):
     assert (call.status, call.run) == (2, [])
     assert message in call.stderr
     assert "Traceback" not in call.stderr
+
+
+def test_cpu_is_emulated_described_and_recorded(host):
+    call = host("--cpu", "Cortex-A53", "--", "run")
+    assert call.values("--platform") == ["linux/arm64"]
+    assert call.environment["QEMU_CPU"] == "cortex-a53"
+    assert call.environment["DELEGATE_CHECK_EMULATED_CPU"].split(", ")[1] == "cortex-a53"
+    cpuinfo = Path(call.mounts[Path("/proc/cpuinfo")][0].removeprefix("source="))
+    assert "CPU part\t: 0xd03\n" in cpuinfo.read_text()
+
+
+@pytest.mark.parametrize(
+    ("engine", "arguments", "run_status", "message"),
+    [
+        ("x86_64", ["--cpu", "pentium"], "0", "invalid choice"),
+        ("x86_64", ["--cpu", "max", "--arch", "amd64"], "0", "--cpu is for QEMU"),
+        ("aarch64", ["--cpu", "max"], "0", "--cpu is for QEMU"),
+        ("x86_64", ["--cpu", "cortex-a710"], "1", "QEMU does not start as cortex-a710"),
+    ],
+)
+def test_cpu_that_cannot_be_emulated_is_refused(host, engine, arguments, run_status, message):
+    host.install("docker", f"{engine} []")
+    call = host(*arguments, "--", "run", RUN_STATUS=run_status)
+    assert call.status == 2
+    assert message in call.stderr
