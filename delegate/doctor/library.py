@@ -7,12 +7,17 @@ import re
 import shlex
 from pathlib import Path
 
-from delegate.doctor import elf
+from delegate.doctor import abi, elf
 from delegate.doctor.check import Check, NoAnswer, ask
 from delegate.runtime import backends
 
 _ENTRY_POINTS = ("tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate")
 _HOW_TO_NAME = "give --delegate LIB or set ARMNN_DELEGATE; docker/cross-test has Arm NN's"
+_STABLE_ENTRY_POINT = b"TFL_TheStableDelegate\0"
+_USE_CLASSIC = (
+    "use the vendor's classic external delegate, which exports tflite_plugin_create_delegate; "
+    f"Arm NN's is {backends.ARMNN_LIBRARY}, from a build with BUILD_CLASSIC_DELEGATE=1"
+)
 _COPY_AGAIN = "copy or build it again"
 # Arm NN's library knows only its ABI version. These are the releases that brought one in.
 _RELEASES = {(27, 0): "21.11", (32, 0): "23.02", (33, 0): "23.08", (34, 0): "24.11"}
@@ -57,18 +62,21 @@ def check_library(library: str, timeout: float, *, named: bool) -> list[Check]:
 def check_armnn(library: str, timeout: float) -> tuple[Check | None, str]:
     """None if a library that loads has no Arm NN. Also returns the file name of that Arm NN."""
     try:
-        abi, path = ask(timeout, _armnn_version, library)
+        version, path = ask(timeout, _armnn_version, library)
     except NoAnswer as error:
         remedy = "state Arm NN's release yourself in a bug report"
         return Check("Arm NN", "warning", f"its version cannot be read: {error}", remedy), ""
-    if not abi:
+    if not version:
         return None, ""
-    detail = f"ABI {abi}, {describe_release(abi)}, in {path or 'the delegate itself'}"
+    detail = (
+        f"ABI {version}, {describe_release(version)}, in {path or 'the delegate itself'}\n"
+        "a backend other than CpuRef, CpuAcc and GpuAcc is tried only by name: --backend EthosNAcc"
+    )
     return Check("Arm NN", "ok", detail), Path(path).name
 
 
-def describe_release(abi: str) -> str:
-    numbers = (*map(int, abi.split(".")), 0)[:2]
+def describe_release(version: str) -> str:
+    numbers = (*map(int, version.split(".")), 0)[:2]
     for position, (known, release) in enumerate(_RELEASES.items()):
         if numbers == known:
             return f"release {release}"
@@ -120,6 +128,10 @@ def _check_file(path: str) -> Check:
         return failed("is not a shared library", "link it with -shared")
     if "libc.so" in header.needed and platform.libc_ver()[0] == "glibc":
         return failed("is built for Android or musl", "use a build for Linux with glibc")
+    content = Path(path).read_bytes()
+    if _STABLE_ENTRY_POINT in content and _ENTRY_POINTS[0].encode() not in content:
+        problem = "is a stable (opaque) delegate, which TFLite's Python API cannot load"
+        return failed(problem, _USE_CLASSIC)
     return Check("delegate", "ok", f"{path} ({header.target})")
 
 
@@ -130,12 +142,19 @@ def _check_loading(library: str, path: str) -> Check:
         causes = _causes(path)
         if not causes and library != path and str(error).startswith(f"{library}: cannot open"):
             causes = {f"the loader does not find {path}": "run ldconfig, or give the whole path"}
-        causes = causes or {
-            str(error): "use the delegate with the libraries that it was built against"
-        }
+        causes = causes or dict([_refusal(str(error))])
         remedies = dict.fromkeys(causes.values())
         return Check("dependencies", "failed", "\n".join(causes), "\n".join(remedies))
     return Check("dependencies", "ok", "the loader finds all of them")
+
+
+def _refusal(message: str) -> tuple[str, str]:
+    if "undefined symbol: TfLiteOpaque" in message:
+        cause = "it is an opaque delegate, and Python's runtimes do not export what it calls"
+        return f"{cause}: {message}", f"{_USE_CLASSIC}\nor link it to libtensorflowlite_c.so"
+    if abi.concerns_tflite(message):
+        return f"{abi.MISMATCH}: it needs a TFLite other than this one: {message}", abi.REMEDY
+    return message, "use the delegate with the libraries that it was built against"
 
 
 def _causes(path: str) -> dict[str, str]:
@@ -170,6 +189,8 @@ def _missing(name: str, folders: list[Path]) -> tuple[str, str]:
             if other.name.startswith(f"{name}."):
                 link = shlex.join(["ln", "-s", other.name, str(folder / name)])
                 remedy = f"{link} && export LD_LIBRARY_PATH={shlex.quote(str(folder))}"
+            elif abi.concerns_tflite(name):
+                return f"{abi.MISMATCH}: it was built for {name}, and there is {other}", remedy
             return f"{name} is missing, though there is {other}", remedy
     return f"{name} is missing", install
 
@@ -191,8 +212,8 @@ def _armnn_version(library: str) -> tuple[str, str]:
     loaded = ctypes.CDLL(library)
     maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
     mapped = re.search(r"/.*/libarmnn\.so((?:\.\d+)*)$", maps, re.MULTILINE)
-    path, abi = (mapped[0], mapped[1][1:]) if mapped else ("", "")
+    path, version = (mapped[0], mapped[1][1:]) if mapped else ("", "")
     if get_version := getattr(loaded, _GET_VERSION, None):
         get_version.restype = _ShortString
-        abi = get_version().text.decode()
-    return abi, path
+        version = get_version().text.decode()
+    return version, path

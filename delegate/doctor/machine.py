@@ -7,6 +7,7 @@ from pathlib import Path
 _VARIABLES = (
     *("ARMNN_DELEGATE", "LD_LIBRARY_PATH", "LD_PRELOAD"),
     *("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_LAYERS"),
+    *("VK_DRIVER_FILES", "VK_ICD_FILENAMES"),
 )
 
 

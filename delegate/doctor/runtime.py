@@ -1,17 +1,15 @@
 """NumPy and the runtime."""
 
 import importlib
-import platform
-import shlex
-import sys
 
+from delegate.doctor import wheels
 from delegate.doctor.check import Check, NoAnswer, ask
+from delegate.doctor.wheels import PIP, Python
 from delegate.errors import InputError
 from delegate.runtime import runtimes
 
 # TensorFlow takes longer to import than any case takes to run.
 _LEAST_IMPORT_SECONDS = 60.0
-_PIP = f"{shlex.quote(sys.executable)} -m pip install"
 
 
 def check_numpy(timeout: float) -> tuple[Check, str]:
@@ -20,8 +18,8 @@ def check_numpy(timeout: float) -> tuple[Check, str]:
         version, folder = ask(max(timeout, _LEAST_IMPORT_SECONDS), _import_numpy)
     except NoAnswer as error:
         wanted = "'numpy<2'" if runtimes.installed() == ["tflite-runtime"] else "numpy"
-        remedy = f"{_PIP} --force-reinstall {wanted}"
-        if _is_32_bit_arm():
+        remedy = f"{PIP} --force-reinstall {wanted}"
+        if Python.this().is_32_bit_arm:
             remedy = "install the distribution's python3-numpy, and let this Python see it"
         return Check("numpy", "failed", f"it does not import: {error}", remedy), ""
     return Check("numpy", "ok", f"{version} in {folder}"), version
@@ -29,42 +27,47 @@ def check_numpy(timeout: float) -> tuple[Check, str]:
 
 def check_runtime(named: str | None, numpy: str, timeout: float) -> tuple[Check, str, str]:
     """Also returns a runtime that works and its version, or else two empty strings."""
-    installed = runtimes.installed()
     try:
         first = runtimes.choose(named)
     except InputError as error:
-        wanted = named or ("tflite-runtime" if _is_32_bit_arm() else "litert")
-        remedy = f"{_PIP} {runtimes.RUNTIMES[wanted][0]}"
-        if installed:
-            remedy += f", or give --runtime {installed[0]}"
-        return Check("runtime", "failed", str(error).partition(":")[0], remedy), "", ""
+        return Check("runtime", "failed", str(error).partition(":")[0], _how_to_get(named)), "", ""
     if not numpy:
         return Check("runtime", "unchecked", f"{first} is installed, and needs NumPy"), "", ""
     problems: list[str] = []
-    for runtime in [named] if named else installed:
+    for runtime in [named] if named else runtimes.installed():
         try:
             version = ask(max(timeout, _LEAST_IMPORT_SECONDS), _import_runtime, runtime)
         except NoAnswer as error:
-            problems.append(f"{runtime} does not load: {error}")
+            problems.append(f"{runtime} does not load: {error}".removesuffix(runtimes.SEE_DOCTOR))
             continue
+        taken = runtimes.locate(runtime)
+        lines = [f"{runtime} {version} in {taken.folder}"]
         if problems:
-            detail = "\n".join([f"{runtime} {version} works, but is not the default", *problems])
-            remedy = f"give --runtime {runtime} to every command, or {_repair(first, numpy)}"
+            detail = "\n".join([f"{lines[0]} works, but is not the default", *problems])
+            remedy = f"give --runtime {runtime} to every command, or {_repair(first, problems[0])}"
             return Check("runtime", "warning", detail, remedy), runtime, version
-        others = ", ".join(other for other in installed if other != runtime)
-        detail = f"{runtime} {version}" + (f"; also installed: {others}" if others else "")
-        return Check("runtime", "ok", detail), runtime, version
-    return Check("runtime", "failed", "\n".join(problems), _repair(first, numpy)), "", ""
+        lines += [f"also installed: {copy}" for copy in runtimes.installations() if copy != taken]
+        why, remedy = runtimes.doubt(runtime, named=bool(named)) or ("", "")
+        detail = "\n".join(filter(None, [*lines, why]))
+        return Check("runtime", "warning" if why else "ok", detail, remedy), runtime, version
+    return Check("runtime", "failed", "\n".join(problems), _repair(first, problems[0])), "", ""
 
 
-def _repair(runtime: str, numpy: str) -> str:
-    if runtime == "tflite-runtime" and not numpy.startswith("1."):
-        return f"{_PIP} 'numpy<2'"
-    return f"{_PIP} --force-reinstall {runtimes.RUNTIMES[runtime][0]}"
+def _how_to_get(named: str | None) -> str:
+    for copy in runtimes.installations():
+        if named in (None, copy.runtime):
+            return f"this environment hides the system's {copy}: install with tools/install"
+    others = "".join(f"\nor give --runtime {other}" for other in runtimes.installed()[:1])
+    return wheels.steps(Python.this(), named) + others
 
 
-def _is_32_bit_arm() -> bool:
-    return sys.maxsize < 2**32 and platform.machine().startswith(("arm", "aarch64"))
+def _repair(runtime: str, problem: str) -> str:
+    if runtimes.NEEDS_NUMPY_1 in problem:
+        return f"{PIP} 'numpy<2'"
+    reinstall = f"{PIP} --force-reinstall {runtimes.RUNTIMES[runtime][0]}"
+    if runtimes.locate(runtime).is_the_systems:
+        return f"if it came with the board, restore the vendor's package; if not, {reinstall}"
+    return reinstall
 
 
 def _import_numpy() -> tuple[str, str]:

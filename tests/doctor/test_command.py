@@ -104,7 +104,9 @@ def test_runtime_that_is_not_installed(cli):
     absent = next(name for name in runtimes.RUNTIMES if name not in runtimes.installed())
     found = visit(cli("doctor", "--runtime", absent, "--json"))
     assert found.status == 2
-    assert f"pip install {runtimes.RUNTIMES[absent][0]}, or give" in found["runtime"]["remedy"]
+    how, other = found["runtime"]["remedy"].rsplit("\n", 1)
+    assert absent in how
+    assert other == f"or give --runtime {runtimes.choose(None)}"
 
 
 def driver(*gpus_of_platforms):
