@@ -39,17 +39,25 @@ COPY docker/unpack-packages /usr/local/bin/
 # Compute Library opens the unversioned libOpenCL.so, which is in the -dev package.
 # The driver is moved off the loader's path: software OpenCL is used only when asked for.
 # Mesa's other driver, Clover, goes: Arm NN crashes on a platform that has no GPU.
+# Of Mesa's Vulkan drivers, amd64 keeps the software one, lavapipe, for WebGPU.
 RUN if [ "$TARGETARCH" = arm64 ]; then \
         accelerated="libarmnn-cpuacc-backend33 libarmnn-gpuacc-backend33 \
             $OPENCL_DRIVER-opencl-icd ocl-icd-opencl-dev"; \
+    else \
+        vulkan=mesa-vulkan-drivers; \
     fi \
     && unpack-packages "$TARGETARCH" /base-status /target \
-        python3 python-is-python3 libarmnn-cpuref-backend33 $accelerated \
+        python3 python-is-python3 libarmnn-cpuref-backend33 $accelerated $vulkan \
     && if [ -n "$accelerated" ]; then \
         mkdir -p /target/opt/software-opencl \
         && rm -rf /target/etc/OpenCL/vendors/mesa.icd /target/usr/lib/*/libMesaOpenCL.so* \
             /target/usr/lib/*/gallium-pipe \
         && mv /target/etc/OpenCL/vendors/*.icd /target/opt/software-opencl/; \
+    fi \
+    && if [ -n "$vulkan" ]; then \
+        find /target/usr/share/vulkan /target/usr/lib -type f \
+            \( -name '*.json' -path '*/vulkan/*' -o -name 'libvulkan_*' -o -name 'libVkLayer_*' \) \
+            ! -name '*lvp*' -delete; \
     fi \
     && rm -rf /target/usr/share/man \
     && $COMPILE_PYTHON -s /target -p / /target/usr/lib/python3.13

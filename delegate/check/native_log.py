@@ -3,6 +3,8 @@
 import functools
 import re
 
+from delegate.runtime.backends import WEBGPU_CHATTER
+
 NO_MESSAGE = "no message"
 # Arm NN's delegate gives its reasons at TFLite's INFO level, so only greetings can be dropped.
 _NOISE = re.compile(r"^(VERBOSE|Info|Debug|Trace)\b|^INFO: .*\b(Created|Initialized)\b")
@@ -24,7 +26,8 @@ def stable(log: str) -> str:
 @functools.lru_cache(maxsize=256)
 def essence(log: str) -> str:
     """The lines that may say why, as one line and without repeats."""
-    lines = [line.strip() for line in _SEAM.sub("\n", log).splitlines() if line.strip()]
+    log = _SEAM.sub("\n", WEBGPU_CHATTER.sub("", log))
+    lines = [line.strip() for line in log.splitlines() if line.strip()]
     telling = [_SEVERITY.sub("", line) for line in lines if not _NOISE.match(line)]
     return " | ".join(dict.fromkeys(telling))[:_MOST_CHARACTERS]
 

@@ -10,7 +10,7 @@ from delegate.runtime.execution import Execution, Step
 
 def steps(graph: Graph, execution: Execution) -> tuple[PlanStep, ...]:
     """The plan in its order, for several nodes under a delegate. Nodes on the CPU are joined."""
-    if len(graph.nodes) == 1 or execution.in_tflite:
+    if len(graph.nodes) == 1 or execution.in_tflite or execution.partly:
         return ()
     if not execution.delegated:
         return (PlanStep(False, tuple(node.number for node in graph.nodes)),)

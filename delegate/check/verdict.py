@@ -60,7 +60,7 @@ def judge(
         if control.failed_at is not None:
             return rejected(control)
         mismatch = _against_plain(graph, expected, actual, control)
-    is_partial = not all(step.delegated for step in plan)
+    is_partial = actual.partly or not all(step.delegated for step in plan)
     outcome = Outcome(Verdict.FALLBACK if is_partial else Verdict.PASS)
     if mismatch:
         symptom, detail, difference = mismatch
@@ -68,6 +68,7 @@ def judge(
     said = _refusal(actual) if is_partial else ""
     return outcome._replace(log=log, deviation=deviation, plan=plan).remarking(
         partitions.describe(plan) if is_partial or not test.case else "",
+        "the delegate ran only a part of it" if actual.partly else "",
         said and f"it said: {said}",
         tolerance.described(deviation) if deviation and (mismatch or len(graph.nodes) > 1) else "",
         _LEFT_OPEN if deviation and not mismatch and _is_left_open(graph, expected, actual) else "",

@@ -25,6 +25,9 @@ class Diagnosis:
     checks: list[Check] = field(default_factory=list)
     exit_status: int = 0
 
+    def find(self, name: str) -> Check | None:
+        return next((check for check in self.checks if check.name == name), None)
+
     def add(self, check: Check, cost: int = 0) -> None:
         """`cost` is the exit status that this check earns if it failed."""
         self.checks.append(check)
@@ -70,7 +73,7 @@ def _show_check(check: Check) -> None:
     if len(rest) > _FIRST_LINES + _LAST_LINES:
         rest[_FIRST_LINES:-_LAST_LINES] = ["... (--json has all of it)"]
     status = Styled(check.status.ljust(_STATUS_WIDTH), _COLOURS.get(check.status))
-    say(status, check.name.ljust(_NAME_WIDTH), first)
+    say(status, f"{check.name} ".ljust(_NAME_WIDTH), first)
     for line in rest:
         say(_INDENT, line)
     for line in check.remedy.splitlines():

@@ -9,12 +9,12 @@ import numpy as np
 
 from delegate.check import native_log
 from delegate.engine.backend_runner import BackendRunner, cannot_load
+from delegate.engine.start import RuntimeServer
 from delegate.errors import LoadError
-from delegate.runtime import backends
-from delegate.runtime.backends import ON_CPU, Backend, Choice
+from delegate.runtime import backends, runtimes
+from delegate.runtime.backends import Backend, Choice
 from delegate.runtime.environment import this_machine
 from delegate.runtime.session import Session
-from delegate.workers.fork_server import ForkServer
 from delegate.workers.trace import Crash
 from delegate.workers.worker import Worker
 
@@ -27,9 +27,11 @@ _HOW_TO_GET = {
 
 
 class Loader:
-    def __init__(self, server: ForkServer, choice: Choice, timeout: float) -> None:
+    def __init__(self, server: RuntimeServer, choice: Choice, timeout: float) -> None:
         self.environment = this_machine()
-        self.environment.runtime = server.argument
+        self.environment.note_runtime(server.argument)
+        if doubt := runtimes.doubt(server.argument, named=server.runtime_named):
+            self.environment.warn("; ".join(doubt))
         self.environment.numpy = np.__version__
         self.environment.named = [backend.name for backend in choice.backends if choice.named]
         self._server = server
@@ -49,6 +51,8 @@ class Loader:
                     self._note(self._started(backend))
                 except LoadError as error:
                     self._note_absence(backend, error)
+        if warning := self._choice.unused_options(self.environment.absent):
+            self.environment.warn(warning)
 
     def backend(self, name: str) -> Backend:
         """A loaded backend, or `builtin`, which always loads."""
@@ -71,11 +75,11 @@ class Loader:
 
     def _started(self, backend: Backend) -> BackendRunner:
         """Only the first worker sees OpenCL. Starting it would be most of a new worker's cost."""
-        runner = BackendRunner(replace(backend, hide_opencl=backend.name in ON_CPU), self._worker)
+        runner = BackendRunner(replace(backend, hide_opencl=backend.on_cpu), self._worker)
         try:
             (first := self._worker(backend)).start()
         except LoadError as error:
-            if error.died and backend.name in ON_CPU:
+            if error.died and backend.on_cpu:
                 with contextlib.suppress(LoadError):
                     runner.main.start()
                     self.environment.warn(
@@ -96,13 +100,17 @@ class Loader:
         self._loaded[backend.name] = backend
         self._spare[backend.name] = runner
         environment.backends.append(backend.name)
+        environment.options |= backend.given_options
+        if backend.name == backends.WEBGPU and isinstance(
+            gpu := runner.perform(Session.gpu), tuple
+        ):
+            environment.note_gpu(*gpu)
         if not backend.library:
             return
         environment.delegate = backend.library
         library = runner.perform(Session.armnn_library)
         environment.armnn = library if library and isinstance(library, str) else None
-        environment.options = given_options(backend)
-        if backend.name in backends.ARMNN and not backends.is_armnn(backend.library):
+        if backend.armnn_backends and not backends.is_armnn(backend.library):
             environment.warn(
                 f"{backend.library} does not look like Arm NN, so {backend.name} may mean "
                 "nothing to it; --backend external is for other delegates"
@@ -119,8 +127,3 @@ class Loader:
             self.environment.warn(f"{backend.name} is left out: {cause}")
         if choice.library_named and all(b.name in absent for b in choice.backends if b.library):
             raise cannot_load(backend, error) from None
-
-
-def given_options(backend: Backend) -> dict[str, str]:
-    ours = ("backends",) if backend.name in backends.ARMNN else ()
-    return {key: value for key, value in backend.options.items() if key not in ours}

@@ -14,11 +14,11 @@ from typing import TypeAlias, TypeVar
 from delegate.check.verdict import Outcome
 from delegate.engine.backend_runner import BackendRunner
 from delegate.engine.job import Job
-from delegate.engine.loading import Loader, given_options
+from delegate.engine.loading import Loader
+from delegate.engine.start import RuntimeServer
 from delegate.result import Result, Verdict
 from delegate.runtime import backends, runtimes
 from delegate.runtime.backends import Choice
-from delegate.workers.fork_server import ForkServer
 from delegate.workers.worker import Answer
 
 Item = TypeVar("Item")
@@ -34,7 +34,9 @@ _QUIET = (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.SKIPPED)
 class Runner:
     """Use it as a context manager: leaving it ends every process that it started."""
 
-    def __init__(self, server: ForkServer, choice: Choice, *, workers: int, timeout: float) -> None:
+    def __init__(
+        self, server: RuntimeServer, choice: Choice, *, workers: int, timeout: float
+    ) -> None:
         self._loader = Loader(server, choice, timeout)
         self.environment = self._loader.environment
         self.load = self._loader.load
@@ -108,7 +110,7 @@ class Runner:
         words = ["delegate-check", *job.origin, "--id", job.id, "--backend", backend.name]
         if backend.library and backend.library != library:
             words += ["--delegate", backend.library]
-        if options := given_options(backend):
+        if options := backend.given_options:
             words += ["--delegate-options", ";".join(f"{k}:{v}" for k, v in options.items())]
         if self.environment.runtime != runtime:
             words += ["--runtime", self.environment.runtime]

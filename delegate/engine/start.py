@@ -4,6 +4,12 @@ from delegate.runtime import runtimes
 from delegate.workers.fork_server import ForkServer
 
 
-def fork_server(runtime: str | None, *preload: str) -> ForkServer:
+class RuntimeServer(ForkServer):
+    def __init__(self, runtime: str | None, modules: list[str]) -> None:
+        super().__init__(modules, runtimes.choose(runtime))
+        self.runtime_named = runtime is not None
+
+
+def fork_server(runtime: str | None, *preload: str) -> RuntimeServer:
     """`preload` names the modules that jobs will need. The greeting is the runtime's version."""
-    return ForkServer(["delegate.engine.warm_up", *preload], runtimes.choose(runtime))
+    return RuntimeServer(runtime, ["delegate.engine.warm_up", *preload])

@@ -68,5 +68,5 @@ def _check_for_baseline(records: list[Record]) -> None:
     for record in records:
         for result in record.notable():
             is_plain = _BASELINE_ID.fullmatch(result.id) and printable(result.id) == result.id
-            if not is_plain or result.backend not in backends.NAMES:
+            if not is_plain or not backends.is_name(result.backend):
                 raise InputError(f"a baseline cannot name {result.id!r} on {result.backend!r}")

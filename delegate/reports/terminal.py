@@ -30,6 +30,10 @@ def show(record: Record, *, grouped: bool) -> None:
 def environment(facts: Environment) -> None:
     cpu = "" if "cpu" in facts.emulated else f", {facts.cpu}"
     say(f"{facts.runtime} {facts.runtime_version} on {facts.architecture}{cpu}")
+    if facts.other_runtimes:
+        say(f"runtime: {facts.runtime_path} (not taken: {', '.join(facts.other_runtimes)})")
+    if facts.gpu and facts.gpu not in facts.emulated.get("gpu", ""):
+        say(f"GPU: {facts.gpu}")
     if facts.delegate:
         say(f"delegate: {facts.delegate}", f" ({facts.armnn})" if facts.armnn else "")
     for part, description in facts.emulated.items():

@@ -1,18 +1,39 @@
 """Which backends there are, and what each needs in order to load."""
 
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from delegate.errors import InputError
 
 BUILTIN, XNNPACK, EXTERNAL = "builtin", "XNNPACK", "external"
+WEBGPU = "WebGPU"
 EMBEDDED = (BUILTIN, XNNPACK)
 ON_CPU = ("CpuRef", "CpuAcc")
 ARMNN = (*ON_CPU, "GpuAcc")
-NAMES = (*EMBEDDED, *ARMNN, EXTERNAL)
+# Only some builds of Arm NN have these, so they are tried only when they are named.
+ARMNN_OPTIONAL = ("EthosNAcc", "GpuFsa", "TosaRef", "VsiNpu")
+NAMES = (*EMBEDDED, WEBGPU, *ARMNN, *ARMNN_OPTIONAL, EXTERNAL)
 ARMNN_LIBRARY = "libarmnnDelegate.so"
+# LiteRT's GpuOptions. Its own default is float16 arithmetic, which no float32 test would pass.
+WEBGPU_OPTIONS = {
+    "enforce_f32": True,
+    "infinite_float_capping": False,
+    "constant_tensor_sharing": False,
+    "allow_src_quantized_fc_conv_ops": False,
+}
+# What LiteRT prints whatever happens, with its search for the NPU compilers that it could use.
+WEBGPU_CHATTER = re.compile(
+    r"^(INFO: \[\w+\.\w+:\d+\]|I\d{4} |WARNING: (Logging before|\[npu_registry|\[compiler_plugin)"
+    r"|Warning: maxDynamic|.*libLiteRtCompilerPlugin).*\n?",
+    re.MULTILINE,
+)
+_SWITCHES = {"1": "1", "true": "1", "0": "0", "false": "0"}
+# In front of any other backend of Arm NN's, so that a misspelt name is still an error.
+_OTHER = "armnn:"
+_SPELLINGS = {name.lower(): name for name in NAMES}
 
 
 @dataclass(frozen=True)
@@ -23,6 +44,24 @@ class Backend:
     # Arm NN opens OpenCL whichever backend is asked for, and a broken driver takes it down.
     hide_opencl: bool = False
 
+    @property
+    def armnn_backends(self) -> list[str]:
+        """The list that Arm NN is given, in order of preference. Empty if it is not Arm NN."""
+        if self.name in (*EMBEDDED, WEBGPU, EXTERNAL):
+            return []
+        return [member.removeprefix(_OTHER) for member in self.name.split("+")]
+
+    @property
+    def on_cpu(self) -> bool:
+        """Whether it is Arm NN, and has no use for OpenCL."""
+        return bool(self.armnn_backends) and set(self.armnn_backends) <= set(ON_CPU)
+
+    @property
+    def given_options(self) -> dict[str, str]:
+        """The options that a user gave, without the one that the name stands for."""
+        ours = "backends" if self.armnn_backends else None
+        return {key: value for key, value in self.options.items() if key != ours}
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -31,16 +70,44 @@ class Choice:
     backends: tuple[Backend, ...]
     named: bool
     library_named: bool
+    options: Mapping[str, str] = field(default_factory=dict)
+
+    def unused_options(self, absent: Container[str]) -> str:
+        """A warning, if there are options that none of the backends which are present takes."""
+        taken = {key for b in self.backends if b.name not in absent for key in b.options}
+        unused = ", ".join(key for key in self.options if key not in taken)
+        return unused and f"no backend of this run takes these --delegate-options: {unused}"
 
 
 def canonical(names: Iterable[str]) -> list[str]:
     """Backend names as we spell them, from lists with commas in any letter case."""
-    spellings = {name.lower(): name for name in NAMES}
-    words = [word.strip() for group in names for word in group.split(",")]
-    for word in words:
-        if word.lower() not in spellings:
-            raise InputError(f"unknown backend {word!r}; choose from {', '.join(NAMES)}")
-    return list(dict.fromkeys(spellings[word.lower()] for word in words))
+    return list(dict.fromkeys(_spelt(word) for group in names for word in group.split(",")))
+
+
+def is_name(name: str) -> bool:
+    try:
+        return canonical([name]) == [name]
+    except InputError:
+        return False
+
+
+def _spelt(word: str) -> str:
+    members = [_spelt_alone(member.strip()) for member in word.split("+")]
+    if len(members) > 1 and not all(Backend(member).armnn_backends for member in members):
+        raise InputError(f"in {word!r}, + joins only Arm NN's backends; use commas for others")
+    return "+".join(dict.fromkeys(members))
+
+
+def _spelt_alone(word: str) -> str:
+    if word.lower() in _SPELLINGS:
+        return _SPELLINGS[word.lower()]
+    if other := re.fullmatch(rf"{_OTHER}(\w+)", word, re.IGNORECASE | re.ASCII):
+        known = _SPELLINGS.get(other[1].lower(), "")
+        return known if known in (*ARMNN, *ARMNN_OPTIONAL) else _OTHER + other[1]
+    raise InputError(
+        f"unknown backend {word!r}; choose from {', '.join(NAMES)}, "
+        f"or give {_OTHER}NAME for another of Arm NN's"
+    )
 
 
 def parse_options(text: str) -> dict[str, str]:
@@ -73,17 +140,37 @@ def choose(names: Iterable[str], library: str | None, options: Mapping[str, str]
     # Arm NN's own option, as pasted from a benchmark_model command, names backends too.
     if "backends" in options and EXTERNAL not in chosen and (chosen or is_armnn(path)):
         in_options = canonical([options["backends"]])
-        if chosen and set(in_options) != set(chosen) - set(EMBEDDED):
+        if chosen and _members(chosen) != _members(in_options):
             raise InputError("--backend and the delegate option 'backends' disagree; give just one")
         chosen = chosen or in_options
     named = bool(chosen)
     chosen = chosen or [*EMBEDDED, *(ARMNN if is_armnn(path) else [EXTERNAL])]
 
+    for_gpu = _webgpu_options(options) if WEBGPU in chosen else {}
+    for_library = {key: value for key, value in options.items() if key not in for_gpu}
+
     def backend(name: str) -> Backend:
         if name in EMBEDDED:
             return Backend(name)
-        # One at a time: given a list, Arm NN drops what it lacks and never says who ran a node.
-        return Backend(name, path, options if name == EXTERNAL else {**options, "backends": name})
+        if name == WEBGPU:
+            return Backend(name, None, for_gpu)
+        if name == EXTERNAL:
+            return Backend(name, path, for_library)
+        # It goes first, so that Arm NN knows the backends when it reads their options.
+        first = {"backends": ",".join(Backend(name).armnn_backends)}
+        return Backend(name, path, first | for_library | first)
 
     library_named = bool(library or os.environ.get("ARMNN_DELEGATE"))
-    return Choice(tuple(map(backend, chosen)), named, library_named)
+    return Choice(tuple(map(backend, chosen)), named, library_named, options)
+
+
+def _members(names: Iterable[str]) -> set[str]:
+    return {member for name in names for member in Backend(name).armnn_backends}
+
+
+def _webgpu_options(options: Mapping[str, str]) -> dict[str, str]:
+    ours = {key: value.lower() for key, value in options.items() if key in WEBGPU_OPTIONS}
+    for key, value in ours.items():
+        if value not in _SWITCHES:
+            raise InputError(f"the option {key} takes 0 or 1, not {options[key]!r}")
+    return {key: _SWITCHES[value] for key, value in ours.items()}

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from delegate.runtime import runtimes
 from delegate.version import VERSION
 
 
@@ -22,6 +23,9 @@ class Environment:
     numpy: str = ""
     runtime: str = ""
     runtime_version: str = ""
+    runtime_path: str = ""
+    other_runtimes: list[str] = field(default_factory=list)
+    gpu: str = ""
     delegate: str | None = None
     armnn: str | None = None
     options: dict[str, str] = field(default_factory=dict)
@@ -36,6 +40,16 @@ class Environment:
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
+
+    def note_runtime(self, runtime: str) -> None:
+        taken = runtimes.locate(runtime)
+        self.runtime, self.runtime_path = runtime, str(taken.folder)
+        self.other_runtimes = [str(copy) for copy in runtimes.installations() if copy != taken]
+
+    def note_gpu(self, device: str, is_software: bool) -> None:
+        self.gpu = device
+        if is_software and (emulation := f"software {device}") not in self.emulated.get("gpu", ""):
+            self.emulated["gpu"] = "; ".join(filter(None, [self.emulated.get("gpu"), emulation]))
 
 
 def this_machine() -> Environment:

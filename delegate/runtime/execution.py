@@ -50,6 +50,8 @@ class Execution:
     # No delegate was applied.
     in_tflite: bool = False
     delegated: bool = False
+    # Some nodes stayed on the CPU, and the runtime does not say which. There is then no plan.
+    partly: bool = False
     outputs: list[list[Array]] = field(default_factory=list)
     failed_at: Stage | None = None
     message: str = ""

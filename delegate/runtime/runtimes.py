@@ -20,7 +20,7 @@ RUNTIMES = {
 NEEDS_NUMPY_1 = "it needs NumPy 1"
 SEE_DOCTOR = "; see delegate-check doctor"
 # A model with no operator, and one float32[1] that is both its input and its output.
-_EMPTY_MODEL = bytes.fromhex(
+EMPTY_MODEL = bytes.fromhex(
     "1800000054464c3300000e001400100004000c00000008000e000000480000000c00000018000000030000000100"
     "000008000000040004000400000001000000100000000c00140010000c00080004000c0000001000000028000000"
     "240000000800000000000000010000000c0000000000060008000400060000000c00000001000000000000000100"
@@ -113,7 +113,7 @@ def load(runtime: str) -> tuple[ModuleType, str]:
             warnings.simplefilter("ignore")
             resolver = module.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
             interpreter = module.Interpreter(
-                model_content=_EMPTY_MODEL, experimental_op_resolver_type=resolver
+                model_content=EMPTY_MODEL, experimental_op_resolver_type=resolver
             )
         interpreter.allocate_tensors()
         interpreter.set_tensor(0, np.ones(1, np.float32))

@@ -5,7 +5,7 @@ import ctypes
 import os
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,9 +15,10 @@ from delegate import limits
 from delegate.case import Array
 from delegate.errors import LoadError
 from delegate.runtime import runtimes
-from delegate.runtime.backends import BUILTIN, XNNPACK, Backend
+from delegate.runtime.backends import BUILTIN, WEBGPU, XNNPACK, Backend
 from delegate.runtime.execution import Execution, Invoke, Kernels, Request
 from delegate.runtime.probe import Probe
+from delegate.runtime.webgpu import WebGpu
 from delegate.workers.trace import Stage, Trace
 
 Value = TypeVar("Value")
@@ -48,6 +49,7 @@ class Session:
         # TensorFlow warns on every interpreter, which would land in every case's native log.
         warnings.simplefilter("ignore")
         self._delegates = [self._load(backend.library)] if backend.library else []
+        self._gpu = WebGpu(runtime, backend.options, trace) if backend.name == WEBGPU else None
         trace.take_log()
 
     def __enter__(self) -> "Session":
@@ -68,8 +70,18 @@ class Session:
             if not hasattr(loaded, name):
                 problem = f"it is no TFLite external delegate: it lacks {name}"
                 raise LoadError(problem, whole_library=True)
+        members = self.backend.armnn_backends
+        # Arm NN drops from a list what it lacks, and carries on. Alone, such a backend is an error.
+        for member in members if len(members) > 1 else ():
+            try:
+                self._create(library, {**self.backend.options, "backends": member})
+            except LoadError as error:
+                raise LoadError(f"{member} does not load: {error}") from None
+        return self._create(library, self.backend.options)
+
+    def _create(self, library: str, options: Mapping[str, str]) -> Any:
         try:
-            return self._runtime.load_delegate(library, dict(self.backend.options))
+            return self._runtime.load_delegate(library, dict(options))
         except ValueError as error:
             # The runtime's first line only repeats the library's path.
             cause = "\n".join([*str(error).splitlines()[1:], self._trace.take_log()]).strip()
@@ -81,6 +93,10 @@ class Session:
         found = maps.exists() and re.search(rb"/(libarmnn\.so[.\d]*)", maps.read_bytes())
         return found[1].decode() if found else ""
 
+    def gpu(self) -> tuple[str, bool] | None:
+        """WebGPU's device, and whether that is really software."""
+        return (self._gpu.device, self._gpu.is_software) if self._gpu else None
+
     def run(
         self,
         request: Request,
@@ -88,6 +104,8 @@ class Session:
         keep: Callable[[int, Array], None] | None = None,
     ) -> Execution:
         """With `keep`, the outputs may be any tensors, and are handed to it one by one."""
+        if self._gpu and kernels is Kernels.BACKEND:
+            return self._gpu.run(request, lambda: self.run(request, Kernels.PLAIN))
         in_tflite = kernels is not Kernels.BACKEND or self.backend.name == BUILTIN
         execution, stage, interpreter, probe = Execution(in_tflite), Stage.PREPARE, None, None
         self._trace.enter(stage, in_tflite)

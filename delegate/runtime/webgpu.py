@@ -1,0 +1,98 @@
+"""The backend WebGPU: LiteRT's own GPU accelerator, on Vulkan."""
+
+import contextlib
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from delegate.errors import LoadError
+from delegate.runtime import runtimes
+from delegate.runtime.backends import WEBGPU_CHATTER, WEBGPU_OPTIONS
+from delegate.runtime.execution import Execution, Request, Step
+from delegate.runtime.webgpu_interpreter import Interpreter
+from delegate.workers.trace import Stage, Trace
+
+_ADAPTER = re.compile(r"Selected adapter: (.*), arch=.*backend=(\w+), adapterType=(.*)")
+_TOOK_SOME_NODES = "Initializing WebGPU-based API from graph"
+_NEEDS_LITERT = (
+    "it needs the runtime litert with its GPU accelerator, as in PyPI's 2.4; "
+    "tools/install --own-runtime installs that beside a vendor's runtime"
+)
+_NEEDS_VULKAN = (
+    "it needs libvulkan.so.1 and the GPU's Vulkan driver (Debian: mesa-vulkan-drivers); "
+    "with no GPU, use docker/cross-test --arch amd64"
+)
+
+
+class WebGpu:
+    def __init__(self, runtime: str, options: Mapping[str, str], trace: Trace) -> None:
+        """Raises LoadError."""
+        self._trace = trace
+        self._options = flags(options)
+        if runtime != "litert":
+            raise LoadError(f"the runtime is {runtime}: {_NEEDS_LITERT}")
+        problem = ""
+        try:
+            Interpreter(runtimes.EMPTY_MODEL, self._options)
+        except (ImportError, AttributeError, TypeError) as error:  # Another release's Python API.
+            raise LoadError(f"{error}: {_NEEDS_LITERT}") from None
+        except RuntimeError as error:
+            problem = str(error)
+        log = trace.take_log()
+        if "No adapters found" in log:
+            raise LoadError(f"there is no Vulkan device: {_NEEDS_VULKAN}")
+        if problem or not (adapter := _ADAPTER.search(log)):
+            cause = _telling(f"{problem}\n{log}") or "no GPU accelerator was loaded"
+            raise LoadError(f"{cause}: {_NEEDS_LITERT}")
+        self.device = f"{adapter[2]}: {adapter[1]}"
+        self.is_software = "Software" in adapter[3]
+
+    def run(self, request: Request, on_cpu: Callable[[], Execution]) -> Execution:
+        """`on_cpu` runs the request with no delegate, for a model that is declined whole."""
+        execution, stage, interpreter, log = Execution(), Stage.PREPARE, None, ""
+        model = request.model
+        content = model if isinstance(model, bytes) else Path(model).read_bytes()
+        self._trace.enter(stage)
+        try:
+            interpreter = Interpreter(content, self._options)
+            log = self._trace.take_log()
+            execution.delegated = interpreter.all_on_gpu or _TOOK_SOME_NODES in log
+            if execution.delegated:
+                interpreter.allocate_tensors(request.resized)
+                execution.partly = not interpreter.all_on_gpu
+                if request.with_plan and interpreter.all_on_gpu:
+                    inputs = (tensor["index"] for tensor in interpreter.get_input_details())
+                    execution.plan = [Step(None, tuple(inputs), tuple(request.outputs))]
+                for invoke in request.invokes:
+                    self._trace.enter(stage := Stage.INVOKE)
+                    if not (execution.partly and request.answered_early):
+                        for index, fill in invoke.fills.items():
+                            with contextlib.suppress(RuntimeError):  # It has another size.
+                                interpreter.set_tensor(index, fill)
+                    for index, data in invoke.inputs.items():
+                        if data.size:
+                            interpreter.set_tensor(index, data)
+                    interpreter.invoke()
+                    execution.outputs.append(list(map(interpreter.get_tensor, request.outputs)))
+        except RuntimeError as error:
+            execution.failed_at, execution.message = stage, _telling(str(error))
+        self._trace.enter(Stage.RELEASE)
+        del interpreter
+        self._trace.enter(Stage.CHECK)
+        log = _telling(f"{log}\n{self._trace.take_log()}")
+        if not execution.delegated and execution.failed_at is None:
+            execution = on_cpu()
+            execution.in_tflite = False
+        execution.log = log
+        return execution
+
+
+def flags(options: Mapping[str, str]) -> dict[str, bool]:
+    return WEBGPU_OPTIONS | {key: value == "1" for key, value in options.items()}
+
+
+def _telling(log: str) -> str:
+    """Without the chatter, and without lines that say only where in LiteRT an error passed."""
+    lines = (line.strip("└ ") for line in WEBGPU_CHATTER.sub("", log).splitlines())
+    telling = (line for line in lines if line and not re.fullmatch(r"ERROR: \[\S+\]", line))
+    return "\n".join(dict.fromkeys(telling))
