@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from delegate import files
 from delegate.cli import interrupts
@@ -100,7 +101,17 @@ def finish(
     """Files come first, since a closed pipe may cut the terminal view short."""
     with contextlib.closing(record):
         with interrupts.ignored():
+            if options.save_failures:
+                _name_older_reproducers(options.save_failures, record)
             publish.write_files(record, options.outputs)
         show()
         whole_run = whole_run and not options.selection.is_partial
         return publish.conclude(record, whole_run=whole_run)
+
+
+def _name_older_reproducers(folder: Path, record: Record) -> None:
+    """They are the user's to delete, but must not pass for this run's."""
+    ours = {Path(finding.saved_in) for finding in record.findings}
+    found = {script.parent for script in folder.glob("*/reproduce.py")}
+    if older := ", ".join(sorted(path.name for path in found - ours)):
+        record.environment.warn(f"{folder} also holds reproducers from an earlier run: {older}")

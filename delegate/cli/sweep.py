@@ -13,10 +13,13 @@ from delegate.sources.selection import Filter
 
 @click.command("sweep")
 @click.option("--operator", multiple=True, metavar="OP", help="Repeated or with commas.")
+@click.option("--quick", is_flag=True, help="Only every value of every axis, once.")
 @click.option("--cases", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Only the first N.")
 @click.option("--seed", type=click.IntRange(0, 2**63), default=0, metavar="S", help="Other data.")
 @flags.checking_flags
-def command(operator: tuple[str, ...], cases: int | None, seed: int, **given: Any) -> int:
+def command(
+    operator: tuple[str, ...], quick: bool, cases: int | None, seed: int, **given: Any
+) -> int:
     """Run generated cases, and group and shrink what fails."""
     options = flags.options(given)
     with started(options, "delegate.sources.sweep") as server:
@@ -35,7 +38,8 @@ def command(operator: tuple[str, ...], cases: int | None, seed: int, **given: An
             options = replace(options, selection=replace(options.selection, ids=Filter()))
 
         def source(backend: str) -> Iterable[Job]:
-            return exact.values() if exact else itertools.islice(sweep.jobs(entries, seed), cases)
+            jobs = sweep.quick_jobs if quick else sweep.jobs
+            return exact.values() if exact else itertools.islice(jobs(entries, seed), cases)
 
         if server is None:
             return check.list_cases(options, source)
@@ -47,6 +51,8 @@ def command(operator: tuple[str, ...], cases: int | None, seed: int, **given: An
             terminal.show(record, grouped=True)
             if cases and not exact and cases < (enough := sweep.covering_count(entries)):
                 say()
-                say(f"--cases {enough} would touch every value of every axis of these operators")
+                say(f"--quick would touch every value of every axis, in {enough:,} cases")
 
-        return check.finish(options, record, show, whole_run=not exact)
+        return check.finish(
+            options, record, show, whole_run=not (exact or operator or quick or cases)
+        )

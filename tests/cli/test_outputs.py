@@ -98,3 +98,15 @@ def test_an_output_that_cannot_be_written_does_not_cost_the_others(cli, tmp_path
     assert lava_results(run.out) == {"builtin.armnn.ADD_FP32": "pass"}
     assert "covers builtin" in (tmp_path / "known").read_text()
     assert run.out.endswith("/dev/full could not be written\nFAILED: 1 pass\n")
+
+
+def test_reproducers_of_an_earlier_run_are_named(cli, faulty, tmp_path):
+    def run(name):
+        words = ["--id", f"armnn/{name}", *faulty("wrong_value"), "--save-failures", "saved"]
+        return cli(*words, report=True).report["environment"]["warnings"]
+
+    assert run("SUB_UINT8") == run("SUB_UINT8") == []
+    assert run("SUB_FP32") == [
+        "saved also holds reproducers from an earlier run: external-armnn-SUB_UINT8"
+    ]
+    assert len(list(tmp_path.glob("saved/*/reproduce.py"))) == 2

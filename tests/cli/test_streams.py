@@ -74,3 +74,9 @@ def test_a_signal_at_start_up_ends_the_command_quietly(module, number, hangup, s
     words = [sys.executable, "-c", SIGNAL_AT_IMPORT, module, number, hangup, *ONE_CASE]
     done = subprocess.run(words, cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (status, "")
+
+
+@pytest.mark.parametrize("arguments", [ONE_CASE, ["doctor", "--backend", "builtin"]], ids=str)
+def test_a_huge_timeout_is_no_limit(cli, arguments):
+    run = cli(*arguments, "--timeout", "1e308")
+    assert (run.status, run.err) == (0, "")

@@ -133,3 +133,17 @@ def test_later_operators_do_not_change_what_the_first_cases_are():
     ids = [job.id for job in first([later, *registry().values()], 2754)]
     assert hashlib.sha256("\n".join(ids[:-1]).encode()).hexdigest()[:16] == "ea0da5d1f1c656c3"
     assert ids[-1] == "sweep/AAA"
+
+
+def test_quick_runs_the_cases_that_touch_every_value_once(cli):
+    names = "ADD,TILE"
+    run = cli("sweep", "--quick", "--operator", names, "--backend", "builtin", report=True)
+    entries = sweep.operators_named([names])
+    touched = {(r["operator"], part) for r in run.results for part in r["id"].split("/")[2:]}
+    assert touched == {
+        (entry.name, f"{axis.name}={value}")
+        for entry in entries
+        for axis in entry.axes
+        for value in axis.values[1:]
+    }
+    assert len(run.results) == len(touched) + len(entries)  # Each base case too.
