@@ -27,6 +27,7 @@ class Fault(NamedTuple):
 
 
 NEW, OLD = "litert tensorflow", "tflite-runtime"
+LSTMS = "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM"
 FAULTS = [
     Fault("ADD MUL", "crash", "constant=.* size=0", "broadcast=ban/constant=first/size=0"),
     Fault("PRELU", "crash", "broadcast=.* size=0", "broadcast=bbn/size=0"),
@@ -36,6 +37,24 @@ FAULTS = [
     Fault("SCATTER_ND", "crash", "size=0", "rank=1/size=0", OLD),
     Fault("REDUCE_PROD", "crash", "axes=none type=q.*", "axes=none/type=qint8", OLD),
     Fault("MEAN", "crash", "axes=all rank=6 type=q.*", "axes=all/rank=6/type=qint8", OLD),
+    Fault("BATCH_MATMUL", "wrong", "rank=[45] weights=hybrid", "rank=4/weights=hybrid"),
+    Fault(
+        "BATCH_MATMUL",
+        "wrong flaky",
+        "adjoint=(x|both) broadcast=(second|both)",
+        "adjoint=x/broadcast=second",
+        OLD,
+    ),
+    Fault(LSTMS, "wrong", "activation=NONE", "activation=NONE"),
+    Fault(
+        LSTMS, "wrong", "clip=projection type=qint8", "clip=projection/projection=biased/type=qint8"
+    ),
+    Fault(
+        LSTMS,
+        "wrong",
+        "peepholes=true projection=.* type=qint8",
+        "invokes=2/peepholes=true/projection=biased/type=qint8",
+    ),
     Fault("DIV", "wrong", "type=q.*", "size=67/type=quint8"),
     Fault("EQUAL NOT_EQUAL", "wrong", "type=qint16", "type=qint16", NEW),
     Fault("NOT_EQUAL", "wrong", "type=int16", "type=int16", NEW),

@@ -46,7 +46,7 @@ def _graph(case: Case) -> Graph:
 
 
 def _expected(case: Case) -> list[Expected]:
-    invokes = filter(None, [case, second_invoke(case)])
+    invokes = filter(None, [case, second_invoke(case, registry().get(case.operator))])
     return [Expected([tensor.data for tensor in each.outputs], each) for each in invokes]
 
 

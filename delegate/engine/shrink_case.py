@@ -9,26 +9,53 @@ from dataclasses import replace
 import numpy as np
 
 from delegate.case import Array, Case, Tensor
-from delegate.operators import registry
+from delegate.operators import registry, shorter
 
 _MOST_VALUES_TRIED = 16
 
 
 def drafts(case: Case) -> Iterator[Case]:
     """Each has the outputs of `case`, which still have to be computed anew."""
+    return map(_tied, _drafts(case))
+
+
+def _drafts(case: Case) -> Iterator[Case]:
     entry = registry()[case.operator]
     operands = case.operands
     if any(tensor.second is not None for tensor in operands):
-        yield replace(case, inputs=[replace(tensor, second=None) for tensor in operands])
+        yield _given(case, [replace(tensor, second=None) for tensor in operands])
+    if any(tensor.storage != "dense" or tensor.same_as is not None for tensor in operands):
+        yield _given(case, [replace(tensor, storage="dense", same_as=None) for tensor in operands])
     if entry.shrink:
         yield from entry.shrink(case)
     for move in (_fewer_operands, _fewer_dimensions, _shorter_dimensions, _smaller_integers):
         for inputs in move(operands):
-            yield replace(case, inputs=inputs)
+            yield _given(case, inputs)
     for name in case.options:
         yield replace(case, options={k: v for k, v in case.options.items() if k != name})
     for inputs in _plainer_values(operands):
-        yield replace(case, inputs=inputs)
+        yield _given(case, inputs)
+
+
+def _given(case: Case, operands: list[Tensor]) -> Case:
+    """Omitted operands keep their places."""
+    left = iter(operands)
+    inputs = [tensor and next(left, None) for tensor in case.inputs]
+    if (
+        len(operands) < len(case.operands)
+        and len(inputs) - 1 not in registry()[case.operator].optional
+    ):
+        inputs.pop()
+    return replace(case, inputs=inputs)
+
+
+def _tied(case: Case) -> Case:
+    """An operand that is the same as an earlier one follows it."""
+    inputs = list(case.inputs)
+    for position, tensor in enumerate(inputs):
+        if tensor and tensor.same_as is not None and (original := inputs[tensor.same_as]):
+            inputs[position] = replace(original, same_as=tensor.same_as)
+    return replace(case, inputs=inputs)
 
 
 def _changed(tensor: Tensor, change: Callable[[Array], Array]) -> Tensor:
@@ -94,7 +121,7 @@ def _shorter_dimensions(operands: list[Tensor]) -> Iterator[list[Tensor]]:
 def _cut(tensor: Tensor, axis: int, extent: int, kept: range) -> Tensor:
     if tensor.data.ndim < -axis or tensor.data.shape[axis] != extent:
         return tensor
-    return _changed(tensor, lambda data: data.take(kept, axis))
+    return shorter.cut(tensor, axis, kept)
 
 
 def _smaller_integers(operands: list[Tensor]) -> Iterator[list[Tensor]]:
@@ -114,7 +141,10 @@ def _plainer_values(operands: list[Tensor]) -> Iterator[list[Tensor]]:
         data = tensor.data
         if data.dtype.kind == "b" or (_is_plain_integer(tensor) and (abs(data) <= 64).all()):
             continue
-        counting = (np.arange(data.size) % 100 + 1).astype(data.dtype)
+        if tensor.variable or tensor.same_as is not None:
+            continue
+        highest = 7 if tensor.storage == "int4" else 100
+        counting = (np.arange(data.size) % highest + 1).astype(data.dtype)
         differing = np.flatnonzero(data.ravel() != counting).tolist()
         if differing:
             yield _with(operands, position, replace(tensor, data=counting.reshape(data.shape)))

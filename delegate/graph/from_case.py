@@ -1,30 +1,73 @@
 """A case as a graph, and a graph of one node as a case."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from delegate.case import TYPE_NAMES, Array, Case, Quantisation, Tensor
-from delegate.errors import Unsupported
+from delegate.errors import Unsupported, require
+from delegate.graph import packing
 from delegate.graph.graph import Graph, Node, Scales, TensorSpec
 from delegate.graph.schema import enum
 
+_PACKINGS = {"int4": packing.as_int4, "float16": packing.as_float16, "sparse": packing.as_sparse}
+
 
 def graph_of(case: Case, *, options_table: str | None, version: int) -> Graph:
-    """Its tensors are the operands that are present, and then the outputs."""
+    """Its tensors are the operands that are present, and then the outputs.
+
+    As in a converted model, a node before the case's own unpacks a constant that it cannot read.
+    """
     if case.operator not in enum("BuiltinOperator"):
         raise Unsupported(f"TFLite has no operator {case.operator!r}")
     tensors: dict[int, TensorSpec] = {}
+    nodes: list[Node] = []
+    inputs: list[int] = []
+    fed: list[int] = []
 
-    def add(tensor: Tensor, *, is_operand: bool = False) -> int:
-        tensors[len(tensors)] = _spec(tensor, is_operand)
+    def add(spec: TensorSpec) -> int:
+        tensors[len(tensors)] = spec
         return len(tensors) - 1
 
-    inputs = tuple([add(tensor, is_operand=True) if tensor else -1 for tensor in case.inputs])
-    fed = [number for number, spec in tensors.items() if not (spec.constant or spec.variable)]
-    outputs = tuple(map(add, case.outputs))
-    node = Node(0, case.operator, inputs, outputs, options_table, case.options, version)
-    return Graph(tensors, [node], fed, outputs)
+    def add_packed(tensor: Tensor) -> int:
+        require(tensor.constant, f"only a constant is stored as {tensor.storage}")
+        packed = add(_PACKINGS[tensor.storage](_spec(tensor, True)))
+        if tensor.storage == "float16":
+            operator, table, version = "DEQUANTIZE", "DequantizeOptions", 3
+        elif tensor.storage == "sparse" and (case.operator, len(inputs)) != ("FULLY_CONNECTED", 1):
+            operator, table, version = "DENSIFY", "DensifyOptions", 1
+        else:
+            return packed
+        plain = add(_spec(tensor, False))
+        nodes.append(Node(len(nodes), operator, (packed,), (plain,), table, {}, version))
+        return plain
+
+    for position, tensor in enumerate(case.inputs):
+        if tensor is None:
+            inputs.append(-1)
+        elif tensor.same_as is not None:
+            original = case.inputs[tensor.same_as] if 0 <= tensor.same_as < position else None
+            problem = f"input {position} is not the same as an earlier input {tensor.same_as}"
+            require(original and _identity(original) == _identity(tensor), problem)
+            inputs.append(inputs[tensor.same_as])
+        elif tensor.storage != "dense":
+            inputs.append(add_packed(tensor))
+        else:
+            inputs.append(add(_spec(tensor, True)))
+            fed += [] if tensor.constant or tensor.variable else inputs[-1:]
+    outputs, inner = (
+        tuple([add(_spec(tensor, False)) for tensor in group])
+        for group in (case.outputs, case.intermediates)
+    )
+    form = options_table, case.options, version
+    node = Node(len(nodes), case.operator, tuple(inputs), outputs, *form, inner)
+    return Graph(tensors, [*nodes, node], fed, outputs)
+
+
+def _identity(tensor: Tensor) -> object:
+    values = [data.tobytes() for data in (tensor.data, tensor.second) if data is not None]
+    return str(replace(tensor, same_as=None)), tensor.quantisation, values
 
 
 def _spec(tensor: Tensor, is_operand: bool) -> TensorSpec:

@@ -43,6 +43,22 @@ class Scales(NamedTuple):
     axis: int = 0
 
 
+class SparseDimension(NamedTuple):
+    """Dense with this size, or compressed: each segment is a run of the indices that are kept."""
+
+    dense_size: int
+    segments: Array | None = None
+    indices: Array | None = None
+
+
+class Sparsity(NamedTuple):
+    """The schema's SparsityParameters."""
+
+    traversal_order: Shape
+    block_map: Shape
+    dimensions: tuple[SparseDimension, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class TensorSpec:
     """A tensor of a graph. `values` has a constant's data, or what it holds at each invoke."""
@@ -59,6 +75,8 @@ class TensorSpec:
     name: str = ""
     # Why no piece can hold it, if none can.
     obstacle: str = ""
+    # With it, `values` has only the elements that are stored.
+    sparsity: Sparsity | None = None
 
     @property
     def dtype(self) -> np.dtype[Any] | None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from delegate.graph import options as option_tables
 from delegate.graph.flat import layout
-from delegate.graph.graph import Graph, Node, TensorSpec
+from delegate.graph.graph import Graph, Node, Sparsity, TensorSpec
 from delegate.graph.schema import ALIGNMENT, VERSION, enum
 
 _WORD = struct.Struct("<I")
@@ -70,12 +70,29 @@ def _tensor(place: int, spec: TensorSpec, buffers: list[Table]) -> Table:
     if spec.scales:
         scales = dict(zip(("Scale", "ZeroPoint", "QuantizedDimension"), spec.scales, strict=True))
         fields["Quantization"] = Table("QuantizationParameters", scales)
+    if spec.sparsity:
+        fields["Sparsity"] = _sparsity(spec.sparsity)
     if spec.constant:
         fields["Buffer"] = len(buffers)
         buffers.append(Table("Buffer", {"Data": spec}))
     if spec.signature and len(spec.signature) == len(spec.shape):
         fields["ShapeSignature"] = np.array(spec.signature, np.int32)
     return Table("Tensor", fields)
+
+
+def _sparsity(sparsity: Sparsity) -> Table:
+    dimensions = []
+    for size, *vectors in sparsity.dimensions:
+        fields: dict[str, Any] = {"DenseSize": size}
+        for name, vector in zip(("ArraySegments", "ArrayIndices"), vectors, strict=True):
+            if vector is not None:
+                fields["Format"] = enum("DimensionType")["SPARSE_CSR"]
+                fields[f"{name}Type"] = enum("SparseIndexVector")["Int32Vector"]
+                fields[name] = Table("Int32Vector", {"Values": np.array(vector, np.int32)})
+        dimensions.append(Table("DimensionMetadata", fields))
+    order, blocks = (np.array(axes, np.int32) for axes in sparsity[:2])
+    fields = {"TraversalOrder": order, "BlockMap": blocks, "DimMetadata": dimensions}
+    return Table("SparsityParameters", fields)
 
 
 def _operator_code(node: Node) -> Table:

@@ -1,7 +1,7 @@
 """The form of an operator's entry."""
 
 import functools
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -44,6 +44,8 @@ class Operator:
     data_operand: int = 0
     # Smaller drafts of a case, where operands must change together in ways of their own.
     shrink: Callable[[Case], Iterable[Case]] | None = None
+    # What an invoke leaves in the variable inputs, by their positions.
+    state: Callable[[Case], Mapping[int, Array]] | None = None
 
     @functools.cached_property
     def base(self) -> dict[str, Any]:
@@ -77,7 +79,7 @@ class Operator:
     def answers(self, case: Case) -> list[Tensor]:
         """The outputs as the reference computes them, for both invokes where there are two."""
         firsts = self.evaluate(case)
-        again = second_invoke(case)
+        again = second_invoke(case, self)
         seconds: Sequence[Array | None] = self.evaluate(again) if again else [None] * len(firsts)
         last = len(case.outputs) - 1
         return [
@@ -86,8 +88,8 @@ class Operator:
         ]
 
 
-def second_invoke(case: Case) -> Case | None:
-    """The case as its second invoke sees it, if it has one."""
+def second_invoke(case: Case, entry: Operator | None = None) -> Case | None:
+    """The case as its second invoke sees it, if it has one. The entry carries the state over."""
     if all(tensor.second is None for tensor in case.operands):
         return None
 
@@ -95,4 +97,6 @@ def second_invoke(case: Case) -> Case | None:
         return tensor if tensor.second is None else replace(tensor, data=tensor.second, second=None)
 
     inputs = [tensor and advanced(tensor) for tensor in case.inputs]
+    for position, data in (entry.state(case) if entry and entry.state else {}).items():
+        inputs[position] = (tensor := inputs[position]) and replace(tensor, data=data)
     return replace(case, inputs=inputs, outputs=[advanced(tensor) for tensor in case.outputs])

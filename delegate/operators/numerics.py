@@ -45,6 +45,13 @@ def stored(values: Array, like: Tensor) -> Array:
     return np.asarray(values).astype(dtype)
 
 
+def refuse_other_options(case: Case, *modelled: str) -> None:
+    """An option that is left at zero is at its default."""
+    for name, value in case.options.items():
+        if name not in modelled and value not in (0, "NONE"):
+            raise Unsupported(f"no reference for {case.operator} with {name}={value}")
+
+
 def activation(case: Case) -> str:
     return str(case.options.get("fused_activation_function", "NONE"))
 

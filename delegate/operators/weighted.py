@@ -44,6 +44,8 @@ _OUTPUT_SPAN = (-7.0, 9.0)
 
 TYPES = axes.types(*_TYPES)
 BIAS = Axis("bias", ("constant", "absent", "runtime"))
+# Whether a kernel rounds float data to 8 bits with a zero point, to go with hybrid weights.
+ASYMMETRIC = Axis("asymmetric", ("false", "true"), lambda point: "hybrid" in point["weights"])
 WEIGHTS_FROM = Axis(
     "weights_from", ("constant", "runtime"), lambda point: point.get("weights") not in _STORAGE
 )
@@ -146,6 +148,10 @@ def result(case: Case, operands: Operands, sums: Sums) -> Array:
     for tensor in (source, output):
         scales = tensor.quantisation.scale if tensor.quantisation else 1
         require(np.size(scales) == 1, "only weights and biases have a scale for each channel")
+    if weights.quantisation:
+        scales, _, axis = weights.quantisation
+        counts = (1, *weights.data.shape[axis : axis + 1])
+        require(np.size(scales) in counts, "the weights need one scale, or one for each channel")
     values = sums(numerics.real(source), numerics.real(weights))
     if bias:
         require(bias.data.size == values.shape[-1], "the bias needs one value for each channel")
@@ -154,12 +160,15 @@ def result(case: Case, operands: Operands, sums: Sums) -> Array:
 
 
 def _real_bias(source: Tensor, weights: Tensor, bias: Tensor) -> Array:
-    """Kernels add a quantised bias to the integer sum, whatever its own scale says."""
     if bias.data.dtype.name not in _TYPES[source.type][1]:
         raise Unsupported(f"no reference for {source.type} data with a {bias.type} bias")
     if not source.quantisation:
         return numerics.real(bias).ravel()
-    scales = _bias_scales(source, weights)
+    return integer_bias(bias, _bias_scales(source, weights))
+
+
+def integer_bias(bias: Tensor, scales: Array) -> Array:
+    """Kernels add it to an integer sum that has these scales, whatever its own scale says."""
     if own := bias.quantisation:
         require(
             (abs(own.scale - scales) <= scales * 1e-3).all() and not np.any(own.zero_point),

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 
 from delegate import limits
-from delegate.case import TYPE_NAMES, Array, Case, Quantisation, Tensor, Tolerance
+from delegate.case import TYPE_NAMES, Array, Case, Quantisation, Storage, Tensor, Tolerance
 from delegate.engine.job import Job
 from delegate.errors import InputError, Unsupported
 from delegate.operators import onnx_mappings, registry
@@ -64,12 +64,14 @@ def _case(suite: SuiteEntry, entry: CaseEntry, place: str) -> Case:
         case = Case(name.upper(), inputs, expected, attributes)
     else:
         opset = version or _DEFAULT_OPSET
-        if any(_is_extended(tensor) for tensor in (*entry.inputs, *entry.outputs)):
+        if _is_extended(entry):
             raise Unsupported(
                 f"{name} is read as ONNX's, whose tensors have no quantisation, constant, variable "
-                f'or second; use TFLite\'s name for it, with "opset": {{"domain": "tflite"}}'
+                f'or the like; use TFLite\'s name for it, with "opset": {{"domain": "tflite"}}'
             )
         case = intake.lower(name, inputs, expected, attributes, opset=opset, domain=domain)
+    intermediates = _tensors(entry.intermediates, f"{place}.intermediates")
+    case = replace(case, intermediates=[tensor for tensor in intermediates if tensor])
     if entry.tolerance:
         return replace(
             case, tolerance=Tolerance(entry.tolerance.absolute, entry.tolerance.relative)
@@ -77,9 +79,11 @@ def _case(suite: SuiteEntry, entry: CaseEntry, place: str) -> Case:
     return case
 
 
-def _is_extended(tensor: TensorEntry) -> bool:
-    return (tensor.quantisation, tensor.constant, tensor.second, tensor.variable) != (
-        *(None, None, None, False),
+def _is_extended(entry: CaseEntry) -> bool:
+    """Whether it has any of the keys that ONNX Runtime Web's format lacks."""
+    return bool(entry.intermediates) or any(
+        tensor != TensorEntry(tensor.data, tensor.type, tensor.dims, tensor.name)
+        for tensor in (*entry.inputs, *entry.outputs)
     )
 
 
@@ -88,7 +92,7 @@ def _means_tflite(name: str, entry: CaseEntry) -> bool:
     if name.upper() not in registry():
         return False
     mappings = onnx_mappings(name)
-    if not mappings or any(map(_is_extended, (*entry.inputs, *entry.outputs))):
+    if not mappings or _is_extended(entry):
         return True
     if name.isupper() and any(mapping.clashes for _, mapping in mappings):
         raise Unsupported(
@@ -118,6 +122,9 @@ def _tensor(entry: TensorEntry) -> Tensor | None:
         return None
     if entry.dims is None:
         raise ValueError("dims is missing")
+    storage, storages = entry.storage.lower(), get_args(Storage)
+    if storage not in storages:
+        raise ValueError(f"unknown storage {entry.storage!r}; use one of {', '.join(storages)}")
     quantisation = None
     if given := entry.quantisation:
         scale = tuple(given.scale) if isinstance(given.scale, list) else given.scale
@@ -129,6 +136,8 @@ def _tensor(entry: TensorEntry) -> Tensor | None:
         constant=bool(entry.constant),
         variable=entry.variable,
         second=None if entry.second is None else _array(entry.second, entry.dims, np.dtype(type)),
+        storage=cast(Storage, storage),
+        same_as=entry.sameAs,
     )
 
 

@@ -29,6 +29,8 @@ class TensorEntry:
     constant: bool | None = None
     variable: bool = False
     second: list[Any] | None = None
+    storage: str = "dense"
+    sameAs: Annotated[int, ("ge", 0)] | None = None
 
 
 @dataclass
@@ -43,6 +45,7 @@ class CaseEntry:
     outputs: list[TensorEntry]
     name: str = ""
     tolerance: ToleranceEntry | None = None
+    intermediates: list[TensorEntry] = field(default_factory=list)
 
 
 @dataclass

@@ -16,6 +16,8 @@ def render(case: Case) -> str:
         "inputs": [_tensor(tensor) for tensor in case.inputs],
         "outputs": [_tensor(tensor) for tensor in case.outputs],
     }
+    if case.intermediates:
+        entry["intermediates"] = [_tensor(tensor) for tensor in case.intermediates]
     if case.tolerance is not None:
         entry["tolerance"] = case.tolerance._asdict()
     suite = {
@@ -50,6 +52,10 @@ def _tensor(tensor: Tensor | None) -> dict[str, Any]:
         entry["quantisation"] = dict(
             zip(("scale", "zeroPoint", "axis"), tensor.quantisation, strict=True)
         )
+    if tensor.storage != "dense":
+        entry["storage"] = tensor.storage
+    if tensor.same_as is not None:
+        entry["sameAs"] = tensor.same_as
     return entry | {role: True for role in ("constant", "variable") if getattr(tensor, role)}
 
 

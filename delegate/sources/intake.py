@@ -13,7 +13,7 @@ from delegate.check.test import Test
 from delegate.engine.job import given, refusal
 from delegate.errors import InvalidCase, Unsupported, require
 from delegate.graph import options as option_tables
-from delegate.operators import onnx_mappings
+from delegate.operators import numerics, onnx_mappings
 from delegate.operators.lowering import OnnxNode
 
 _ONNX_DOMAIN_ALIAS = "ai.onnx"
@@ -72,7 +72,7 @@ def checked(case: Case) -> Case:
     if case.unsupported:
         raise Unsupported(case.unsupported)
     twice = any(tensor.second is not None for tensor in case.operands)
-    for tensor in (*case.operands, *case.outputs):
+    for tensor in (*case.operands, *case.outputs, *case.intermediates):
         limits.check_tensor(tensor.data.shape, tensor.data.itemsize)
         if tensor.quantisation:
             _check_quantisation(tensor)
@@ -86,7 +86,13 @@ def checked(case: Case) -> Case:
         "a second invoke needs second data for an input and for every output",
     )
     options = {name: option_tables.spelled(name, value) for name, value in case.options.items()}
-    return replace(case, operator=case.operator.upper(), options=options)
+    inputs = [_reset(tensor) if tensor and tensor.variable else tensor for tensor in case.inputs]
+    return replace(case, operator=case.operator.upper(), inputs=inputs, options=options)
+
+
+def _reset(variable: Tensor) -> Tensor:
+    """A model holds no data for a variable, and TFLite starts it at zero."""
+    return replace(variable, data=numerics.stored(np.zeros(variable.data.shape), variable))
 
 
 def _check_quantisation(tensor: Tensor) -> None:

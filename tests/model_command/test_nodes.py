@@ -96,7 +96,7 @@ def test_eight_bit_weights_with_float_data_raise_no_alarm(tmp_path, check, backe
     net.node("FULLY_CONNECTED", operands, [2, 32], "FullyConnectedOptions", version=3)
     node, _ = check(net.save(tmp_path / "m.tflite"), backend=backend)
     assert node.verdict in ("pass", "fallback")
-    assert node.deviation.error < 4 / 127 <= node.deviation.allowed + 1e-9
+    assert node.deviation.error < node.deviation.allowed < 4 / 127
 
 
 def test_int4_weights_are_carried_over(tmp_path, check):

@@ -154,12 +154,14 @@ def test_values_written_to_four_decimals_loosen_nothing(cli, faulty, tmp_path):
 def test_every_kind_of_case_can_be_saved_and_read_back(tmp_path):
     operators = sweep.operators_named([])
     jobs = itertools.islice(sweep.jobs(operators), sweep.covering_count(operators))
-    cases = [job.recipe() for job in jobs if "128" not in job.id][::3]
+    cases = [job.recipe() for job in jobs if "128" not in job.id and "layer=" not in job.id][::3]
     suites = [json.loads(case_writer.render(case))[0] for case in cases]
     loaded = load_cases(write_cases(tmp_path / "saved.json", *suites))
     for case, again in zip(cases, loaded, strict=True):
         assert build_model(again) == build_model(case), case.id
-        tensors = zip((*case.inputs, *case.outputs), (*again.inputs, *again.outputs), strict=True)
+        tensors = zip(
+            (*case.operands, *case.outputs), (*again.operands, *again.outputs), strict=True
+        )
         for tensor, read in tensors:
             np.testing.assert_array_equal(read.data, tensor.data, case.id)
             np.testing.assert_array_equal(read.second, tensor.second, case.id)

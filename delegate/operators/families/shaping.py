@@ -288,4 +288,15 @@ OPERATORS = (
         draft=_shape_draft,
         onnx=[OnnxMapping("Shape", _shape_from_onnx)],
     ),
+    Operator(
+        name="RANK",
+        operands=(1, 1),
+        options_table="RankOptions",
+        reference=lambda case: np.array(case.operands[0].data.ndim, np.int32),
+        accuracy=Accuracy("exact: a rank is an integer", lambda case: EXACT),
+        axes=(axes.types(*movement.TYPES), axes.ranks(), movement.CONSTANT, axes.INVOKES),
+        draft=lambda point, draw: Case(
+            "RANK", [movement.drawn(point, draw, (2,) * point["rank"])], [draw.output(type="int32")]
+        ),
+    ),
 )
