@@ -66,3 +66,24 @@ def test_the_plot_can_be_read_on_a_phone(show, tmp_path):
     across = [box for box in boxes if box["top"] == boxes[-1]["top"]]
     assert len(across) > 4
     assert all(a["right"] < b["left"] for a, b in pairwise(across))
+
+
+def test_partitions_come_first_in_the_order_of_execution(show, tmp_path):
+    steps = [(True, [0, 1, 3]), (False, [2]), (True, [4])]
+    plan = [{"delegated": delegated, "nodes": nodes} for delegated, nodes in steps]
+    page = show(save(tmp_path / "a.json", [*NODES, whole("fallback", plan=plan)]))
+    assert page.each(".partitions li, .partitions + p") == [
+        "delegate nodes 0-1, 3",
+        "TFLite node 2",
+        "delegate node 4",
+        "The delegate took 4 of 5 nodes, in 2 partitions.",
+    ]
+    assert page.in_view(".partitions li")
+
+
+def test_nodes_of_one_number_in_two_subgraphs_stay_apart(show, tmp_path):
+    inner = node(0, "wrong", 7, id="m/1/0.", subgraph=1)
+    page = show(save(tmp_path / "a.json", [inner, node(0, "pass", 0), node(1, "pass", 1)]))
+    assert page.each(".nodes a", "e.firstChild.textContent") == ["0", "1", "0 of subgraph 1"]
+    assert page.each(".first-bad") == ["first bad node: 0 of subgraph 1, ADD"]
+    assert len(set(page.each(".plot .error", "e.getAttribute('cx')"))) == 3

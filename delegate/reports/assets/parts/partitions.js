@@ -4,7 +4,7 @@ function partitions(plan) {
   const delegated = plan.filter((step) => step.delegated);
   const nodesIn = (steps) => steps.reduce((sum, step) => sum + step.nodes.length, 0);
   const box = ({ delegated, nodes }) =>
-    el("li", { class: delegated ? "good" : "warn", style: `flex-grow:${nodes.length}` },
+    el("li", { class: delegated ? "delegated" : "warn", style: `flex-grow:${nodes.length}` },
       el("b", {}, delegated ? "delegate" : "TFLite"),
       ` ${nodes.length === 1 ? "node" : "nodes"} ${ranges(nodes)}`);
   return [

@@ -28,10 +28,11 @@ function findingCard(key, versions, members, open) {
     several && el("ul", { class: "on-boards" },
       about.boards.map(({ environment }) => findingOnBoard(members, environment.board))),
     boardNotes(versions, "Operators", (its) => its.title !== title && its.operators.join(", ")),
-    boardNotes(versions, "All of them have", inCommon),
+    members.length > 1 && boardNotes(versions, "All of them have", inCommon),
     boardNotes(versions, "Files that reproduce it", (its) => its.saved_in),
     el("h4", {}, shrunk ? "The smallest example" : "The smallest case",
-      several && ` (on ${board})`, shrunk && shrunk.name !== smallest.name && `: ${shrunk.name}`),
+      shrunk && shrunk.name !== smallest.name && `: ${shrunk.name}`),
+    note("From ", caseLink(smallest, {}, smallest.id), several && ` on ${board}`),
     evidence({ ...(shrunk ?? smallest), command: "" }),
     smallest.command && [
       note(shrunk ? "This runs the case that the example was cut down from:" : "This runs it again:"),
