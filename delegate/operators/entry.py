@@ -13,6 +13,7 @@ from delegate.operators.accuracy import Accuracy
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import Draw
 from delegate.operators.lowering import OnnxMapping
+from delegate.operators.rewrites import Rewrite
 
 
 def by_type(default: int = 1, *, operand: int = 0, **versions: int) -> Callable[[Case], int]:
@@ -40,6 +41,8 @@ class Operator:
     # The version that TFLite's converter would set.
     version: Callable[[Case], int] = by_type()  # noqa: RUF009
     onnx: Sequence[OnnxMapping] = ()
+    # Exact ways round a backend's fault, in the order in which `repair` tries them.
+    rewrites: Sequence[Rewrite] = ()
     # The operand whose type stands for the case's in reports.
     data_operand: int = 0
     # Smaller drafts of a case, where operands must change together in ways of their own.

@@ -9,6 +9,7 @@ import numpy as np
 from delegate.case import Case, Shape
 from delegate.errors import InvalidCase
 from delegate.operators import numerics, single_input
+from delegate.operators.rewrites import Form, merged
 
 SLICES = {
     "last": slice(-1, None),
@@ -30,6 +31,18 @@ def dimensions(case: Case) -> Shape:
         if not -rank <= axis < rank:
             raise InvalidCase(f"axis {axis} is out of range at rank {rank}")
     return tuple(sorted({axis % rank for axis in given}))
+
+
+def merged_form(form: Form, axis: int) -> Form | None:
+    """Two dimensions can be one if both are reduced, or neither is."""
+    reduced = {each % len(form.shape) for each in np.ravel(form.parameters[0]).tolist()}
+    if (axis in reduced) != (axis + 1 in reduced):
+        return None
+    fewer = sorted({each - (each > axis) for each in reduced})
+    if len(form.output) == len(form.shape):
+        return form.merged(axis, fewer)
+    shape = merged(form.shape, axis)
+    return Form(shape, tuple(n for each, n in enumerate(shape) if each not in fewer), [fewer])
 
 
 @functools.cache

@@ -9,7 +9,7 @@ import numpy as np
 
 from delegate.case import Array, Case, Quantisation, Tensor, Tolerance
 from delegate.errors import Unsupported, require
-from delegate.operators import axes, numerics, single_input, tables
+from delegate.operators import axes, numerics, rewrites, single_input, tables
 from delegate.operators.accuracy import EXACT, Accuracy, by_output
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import Draw, Span
@@ -239,6 +239,7 @@ def _activation(
         ),
         draft=draft,
         onnx=onnx,
+        rewrites=() if name.endswith("SOFTMAX") else rewrites.UNARY,
     )
 
 

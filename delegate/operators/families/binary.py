@@ -6,7 +6,7 @@ import numpy as np
 
 from delegate.case import Array, Case, Tensor
 from delegate.errors import Unsupported, require
-from delegate.operators import axes, broadcasts, elementwise, numerics
+from delegate.operators import axes, broadcasts, elementwise, numerics, rewrites
 from delegate.operators.accuracy import Accuracy, by_output
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import Draw, Span
@@ -89,6 +89,7 @@ def _additive(
         ),
         draft=draft,
         onnx=[OnnxMapping(name.title(), from_onnx(function, 2)), *more_onnx],
+        rewrites=rewrites.BINARY,
     )
 
 
@@ -141,6 +142,7 @@ MUL = Operator(
         "MUL", _scaling_operands(point, draw), [draw.output((-15.0, 25.0))], _fused(point)
     ),
     onnx=[OnnxMapping("Mul", from_onnx(np.multiply, 2))],
+    rewrites=rewrites.BINARY,
 )
 
 
@@ -198,6 +200,7 @@ DIV = Operator(
         OnnxMapping("Div", from_onnx(_divide, 2, int64=False)),
         OnnxMapping("Reciprocal", _reciprocal_from_onnx),
     ],
+    rewrites=rewrites.BINARY,
 )
 
 
@@ -240,6 +243,7 @@ FLOOR_DIV = Operator(
         axes.INVOKES,
     ),
     draft=lambda point, draw: Case("FLOOR_DIV", _scaling_operands(point, draw), [draw.output()]),
+    rewrites=rewrites.BINARY,
 )
 
 
@@ -292,6 +296,7 @@ POW = Operator(
     ),
     draft=_pow_draft,
     onnx=[OnnxMapping("Pow", _pow_from_onnx)],
+    rewrites=rewrites.BINARY,
 )
 
 
@@ -322,6 +327,7 @@ SQUARED_DIFFERENCE = Operator(
         axes.INVOKES,
     ),
     draft=_squared_difference_draft,
+    rewrites=rewrites.BINARY,
 )
 
 OPERATORS = (ADD, SUB, MUL, DIV, FLOOR_DIV, POW, SQUARED_DIFFERENCE)

@@ -4,7 +4,7 @@ import numpy as np
 
 from delegate.case import Array, Case
 from delegate.errors import InvalidCase, Unsupported, require
-from delegate.operators import axes, broadcasts, elementwise, numerics
+from delegate.operators import axes, broadcasts, elementwise, numerics, rewrites
 from delegate.operators.accuracy import EXACT, Accuracy, by_output
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import Draw
@@ -67,6 +67,7 @@ def _extremum(name: str, function: Function, onnx_name: str) -> Operator:
         ),
         draft=draft,
         onnx=[OnnxMapping(onnx_name, lower)],
+        rewrites=rewrites.BINARY,
     )
 
 
@@ -128,6 +129,7 @@ PRELU = Operator(
     ),
     draft=_prelu_draft,
     onnx=[OnnxMapping("PRelu", _prelu_from_onnx)],
+    rewrites=rewrites.BINARY,
 )
 
 OPERATORS = (

@@ -7,7 +7,7 @@ import numpy as np
 
 from delegate.case import Array, Case, Tensor
 from delegate.errors import InvalidCase, require
-from delegate.operators import axes, broadcasts, elementwise, numerics
+from delegate.operators import axes, broadcasts, elementwise, numerics, rewrites
 from delegate.operators.accuracy import EXACT, Accuracy
 from delegate.operators.axes import Point
 from delegate.operators.draw import Draw
@@ -111,6 +111,7 @@ def _comparison(
         ),
         draft=draft,
         onnx=[onnx],
+        rewrites=rewrites.BINARY,
     )
 
 
@@ -156,6 +157,7 @@ def _logical(name: str, function: Function, count: int) -> Operator:
                 lambda node: (elementwise.onnx_operands(node, count), {}),
             )
         ],
+        rewrites=rewrites.UNARY if count == 1 else rewrites.BINARY,
     )
 
 

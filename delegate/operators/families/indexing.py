@@ -1,13 +1,15 @@
 """Operators that pick elements by their indices."""
 
 import itertools
+import math
 
 import numpy as np
 
 from delegate import limits
 from delegate.case import Array, Case, Tensor
 from delegate.errors import InvalidCase, require
-from delegate.operators import axes, movement, numerics
+from delegate.graph.replacement import Replacement, has_fixed_shape, only_if
+from delegate.operators import axes, movement, numerics, rewrites
 from delegate.operators.accuracy import BIT_EXACT
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import Draw
@@ -16,6 +18,7 @@ from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
 
 # The shape of the indices, without their last dimension.
 _LOOKUPS = {"3": (3,), "single": (), "0": (0,), "1": (1,), "17": (17,), "2x3": (2, 3)}
+_GATHER_VERSIONS = {"int16": 4, "bool": 3, "int8": 2}
 
 
 def _index_depth(data: Array, indices: Array, batch_dims: int = 0) -> int:
@@ -74,6 +77,34 @@ def _gather_nd_version(case: Case) -> int:
     return 5 if data.kind == "b" else 4 if indices == np.int16 else 3 if data == np.int16 else 1
 
 
+def _as_gather(edit: Replacement) -> None:
+    """The indexed dimensions become one, and each index a row number in it."""
+    (data, indices), [output] = edit.node.inputs, edit.node.outputs
+    source, lookups = edit.spec(data), edit.spec(indices)
+    *outer, depth = lookups.shape
+    count, rows = math.prod(outer), math.prod(source.shape[:depth])
+    only_if(count and math.prod(source.shape) and has_fixed_shape(source))
+    strides = [math.prod(source.shape[axis + 1 : depth]) for axis in range(depth)]
+    if lookups.constant:
+        numbers = edit.constant(edit.values(indices).reshape(count, depth) @ np.array(strides))
+    elif depth == 1:
+        numbers = edit.reshaped(indices, (count,))
+    else:
+        only_if(lookups.element == "int32")
+        terms = edit.tensor(indices, (count, depth))
+        factors = [edit.reshaped(indices, (count, depth)), edit.constant([strides])]
+        edit.add("MUL", factors, terms, "MulOptions")
+        numbers = edit.tensor(indices, (count,))
+        edit.add("SUM", [terms, edit.constant([1])], numbers, "ReducerOptions")
+    table = edit.reshaped(data, (rows, *source.shape[depth:]))
+    shape = (count, *source.shape[depth:])
+    picked = output if shape == edit.spec(output).shape else edit.tensor(output, shape)
+    version = _GATHER_VERSIONS.get(source.element, 1)
+    edit.add("GATHER", [table, numbers], picked, "GatherOptions", version=version)
+    if picked != output:
+        edit.reshape(picked, output)
+
+
 def _has_something_to_index(point: Point) -> bool:
     return bool(
         point["depth"] < point["rank"] or (point["depth"] == point["rank"] and point["size"])
@@ -121,7 +152,7 @@ def _gather_from_onnx(node: OnnxNode) -> Lowered:
 def _gather_version(case: Case) -> int:
     if case.operands[1].data.dtype == np.int16:
         return 6
-    return 5 if case.options.get("batch_dims") else by_type(int16=4, bool=3, int8=2)(case)
+    return 5 if case.options.get("batch_dims") else by_type(**_GATHER_VERSIONS)(case)
 
 
 def _has_something_to_gather(point: Point) -> bool:
@@ -152,6 +183,7 @@ GATHER = Operator(
     ),
     draft=_gather_draft,
     onnx=[OnnxMapping("Gather", _gather_from_onnx)],
+    rewrites=[rewrites.int32_parameters(1)],
 )
 
 GATHER_ND = Operator(
@@ -175,6 +207,10 @@ GATHER_ND = Operator(
     ),
     draft=_gather_nd_draft,
     onnx=[OnnxMapping("GatherND", _gather_nd_from_onnx)],
+    rewrites=[
+        rewrites.Rewrite("written as RESHAPE and GATHER", _as_gather),
+        rewrites.int32_parameters(1),
+    ],
 )
 
 OPERATORS = (GATHER, GATHER_ND)

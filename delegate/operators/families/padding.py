@@ -7,7 +7,7 @@ import numpy as np
 
 from delegate.case import Array, Case, Shape, Tensor
 from delegate.errors import InvalidCase, Unsupported, require
-from delegate.operators import axes, movement, numerics
+from delegate.operators import axes, movement, numerics, rewrites
 from delegate.operators.accuracy import BIT_EXACT
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import Draw
@@ -150,6 +150,18 @@ def _from_onnx(name: str) -> list[OnnxMapping]:
     return [OnnxMapping("Pad", lower, clashes=name == "PAD")]
 
 
+def _merged(form: rewrites.Form, axis: int) -> rewrites.Form | None:
+    [paddings] = form.parameters
+    both = [count * form.shape[axis + 1] for count in paddings[axis]]
+    fewer = [*paddings[:axis], both, *paddings[axis + 2 :]]
+    return None if any(paddings[axis + 1]) else form.merged(axis, fewer)
+
+
+def _merged_if_unpadded(form: rewrites.Form, axis: int) -> rewrites.Form | None:
+    """A mirror would also turn the inner dimension round."""
+    return None if any(form.parameters[0][axis]) else _merged(form, axis)
+
+
 _OPERAND_AXES = (axes.ranks(1, 5), axes.INDEX_TYPE, axes.PARAMETERS, movement.CONSTANT)
 
 OPERATORS = (
@@ -163,6 +175,7 @@ OPERATORS = (
         axes=(*movement.data_axes(), *_OPERAND_AXES, axes.sizes(), _PADDINGS.axis),
         draft=_pad_draft,
         onnx=_from_onnx("PAD"),
+        rewrites=[rewrites.int32_parameters(1), rewrites.rank_4(_merged)],
     ),
     Operator(
         name="PADV2",
@@ -180,6 +193,7 @@ OPERATORS = (
         ),
         draft=_pad_draft,
         onnx=_from_onnx("PADV2"),
+        rewrites=[rewrites.int32_parameters(1), rewrites.rank_4(_merged)],
     ),
     Operator(
         name="MIRROR_PAD",
@@ -197,5 +211,6 @@ OPERATORS = (
         ),
         draft=_mirror_pad_draft,
         onnx=_from_onnx("MIRROR_PAD"),
+        rewrites=[rewrites.int32_parameters(1), rewrites.rank_4(_merged_if_unpadded)],
     ),
 )

@@ -7,13 +7,19 @@ import numpy as np
 
 from delegate.case import Array, Case, Shape, Tensor, Tolerance
 from delegate.errors import Unsupported, require
-from delegate.operators import axes, numerics, single_input
+from delegate.operators import axes, numerics, rewrites, single_input
 from delegate.operators.accuracy import ARM_FLOAT32, EXACT, Accuracy, by_output
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import SPAN, Draw
 from delegate.operators.entry import Operator, by_type
 from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode, fits
-from delegate.operators.reduced_axes import SLICES, chosen, dimensions, without_a_dimension
+from delegate.operators.reduced_axes import (
+    SLICES,
+    chosen,
+    dimensions,
+    merged_form,
+    without_a_dimension,
+)
 
 # Reduces the values along these dimensions, and keeps each with an extent of 1.
 Function = Callable[[Array, Shape], Array]
@@ -246,6 +252,7 @@ def _reduction(
         draft=draft,
         onnx=onnx,
         shrink=without_a_dimension,
+        rewrites=[rewrites.rank_4(merged_form)],
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from delegate.case import Array, Case, Shape
-from delegate.operators import axes, movement
+from delegate.operators import axes, movement, rewrites
 from delegate.operators.accuracy import BIT_EXACT
 from delegate.operators.axes import Point
 from delegate.operators.draw import Draw
@@ -107,6 +107,22 @@ def _reverse_draft(point: Point, draw: Draw) -> Case:
     return Case("REVERSE_V2", [data, draw.parameter(_REVERSALS[point])], [data])
 
 
+def _transpose_merged(form: rewrites.Form, axis: int) -> rewrites.Form | None:
+    """Two dimensions can be one if they stay together."""
+    order = [each % len(form.shape) for each in form.parameters[0]]
+    if order.index(axis + 1) != order.index(axis) + 1:
+        return None
+    shape = rewrites.merged(form.shape, axis)
+    fewer = [each - (each > axis) for each in order if each != axis + 1]
+    return rewrites.Form(shape, tuple(shape[each] for each in fewer), [fewer])
+
+
+def _reverse_merged(form: rewrites.Form, axis: int) -> rewrites.Form | None:
+    chosen = {each % len(form.shape) for each in np.ravel(form.parameters[0]).tolist()}
+    fewer = sorted({each - (each > axis) for each in chosen})
+    return form.merged(axis, fewer) if (axis in chosen) == (axis + 1 in chosen) else None
+
+
 TRANSPOSE: Operator = Operator(
     name="TRANSPOSE",
     operands=(2, 2),
@@ -125,6 +141,7 @@ TRANSPOSE: Operator = Operator(
     draft=_transpose_draft,
     shrink=_fewer_dimensions,
     onnx=[OnnxMapping("Transpose", _transpose_from_onnx, clashes=True)],
+    rewrites=[rewrites.rank_4(_transpose_merged)],
 )
 
 REVERSE_V2 = Operator(
@@ -144,6 +161,7 @@ REVERSE_V2 = Operator(
     ),
     draft=_reverse_draft,
     shrink=_fewer_dimensions,
+    rewrites=[rewrites.rank_4(_reverse_merged)],
 )
 
 OPERATORS = (TRANSPOSE, REVERSE_V2)

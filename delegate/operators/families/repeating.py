@@ -8,7 +8,7 @@ import numpy as np
 from delegate import limits
 from delegate.case import Array, Case, Shape, Tensor
 from delegate.errors import InvalidCase, require
-from delegate.operators import axes, movement, numerics
+from delegate.operators import axes, movement, numerics, rewrites
 from delegate.operators.accuracy import BIT_EXACT
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import Draw
@@ -136,6 +136,11 @@ def _fill_from_onnx(node: OnnxNode) -> Lowered:
     return [node.parameter(shape, "shape"), replace(moved, constant=True)], {}
 
 
+def _tile_merged(form: rewrites.Form, axis: int) -> rewrites.Form | None:
+    multiples = list(form.parameters[0])
+    return form.merged(axis, multiples) if multiples.pop(axis + 1) == 1 else None
+
+
 TILE = Operator(
     name="TILE",
     operands=(2, 2),
@@ -157,6 +162,7 @@ TILE = Operator(
     ),
     draft=_tile_draft,
     onnx=[OnnxMapping("Tile", _tile_from_onnx)],
+    rewrites=[rewrites.int32_parameters(1), rewrites.rank_4(_tile_merged)],
 )
 
 BROADCAST_TO = Operator(

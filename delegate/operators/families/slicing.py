@@ -8,7 +8,7 @@ import numpy as np
 
 from delegate.case import Array, Case, Shape, Tensor
 from delegate.errors import InvalidCase, Unsupported, require
-from delegate.operators import axes, movement
+from delegate.operators import axes, movement, rewrites
 from delegate.operators.accuracy import BIT_EXACT
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import Draw
@@ -71,6 +71,15 @@ def _slice_draft(point: Point, draw: Draw) -> Case:
 def _slice_version(case: Case) -> int:
     by_rank = 5 if case.operands[0].data.ndim > 4 else 1
     return max(by_rank, by_type(uint32=6, int16=4, int8=2)(case))
+
+
+def _slice_merged(form: rewrites.Form, axis: int) -> rewrites.Form | None:
+    """Two dimensions can be one if all of the inner one is taken."""
+    if form.output[axis + 1] != form.shape[axis + 1]:
+        return None
+    begin = form.parameters[0]
+    fewer = [*begin[:axis], begin[axis] * form.shape[axis + 1], *begin[axis + 2 :]]
+    return form.merged(axis, fewer, rewrites.merged(form.output, axis))
 
 
 def _halved_parameters(case: Case) -> Iterator[Case]:
@@ -259,6 +268,7 @@ OPERATORS = (
         draft=_slice_draft,
         shrink=_halved_parameters,
         onnx=[OnnxMapping("Slice", _slice_from_onnx, clashes=True)],
+        rewrites=[rewrites.int32_parameters(1, 2), rewrites.rank_4(_slice_merged, 2)],
     ),
     Operator(
         name="STRIDED_SLICE",

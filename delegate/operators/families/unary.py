@@ -6,7 +6,7 @@ import numpy as np
 
 from delegate.case import Array, Case, Tolerance
 from delegate.errors import InvalidCase
-from delegate.operators import axes, elementwise, tables
+from delegate.operators import axes, elementwise, rewrites, tables
 from delegate.operators.accuracy import EXACT, Accuracy, by_output
 from delegate.operators.axes import Point
 from delegate.operators.draw import SPAN, Draw, Span
@@ -100,6 +100,7 @@ def _unary(
         ),
         draft=draft,
         onnx=[OnnxMapping(name.title(), lower)] if onnx else [],
+        rewrites=rewrites.UNARY,
     )
 
 
