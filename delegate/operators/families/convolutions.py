@@ -1,0 +1,297 @@
+"""The four convolutions' entries. `convolving` has what they compute."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from delegate.case import Array, Case, Quantisation, Shape, Tensor, Tolerance
+from delegate.operators import (
+    axes,
+    convolving,
+    movement,
+    numerics,
+    onnx_convolutions,
+    weighted,
+    windows,
+)
+from delegate.operators.accuracy import Accuracy
+from delegate.operators.axes import Axis, Point
+from delegate.operators.convolving import Convolution
+from delegate.operators.draw import Draw
+from delegate.operators.entry import Operator
+from delegate.operators.lowering import OnnxMapping
+
+_KERNEL = Axis("kernel", ("3", "1", "2", "5", "1x3", "4x7"))
+_DILATION = Axis("dilation", ("1", "2", "1x3"))
+_FILTERS = Axis("filters", (3, 1, 4, 16, 17, 33))
+_COMMON = (windows.BATCH, axes.ACTIVATION, axes.INVOKES, weighted.WEIGHTS_FROM)
+_PLANAR = (weighted.TYPES, axes.values("limits"), _KERNEL, windows.CHANNELS, *_COMMON)
+# TRANSPOSE_CONV's output size. The digit is how far it exceeds the least possible.
+_OUTPUTS = ("usual", "plus0", "plus1", "plus2", "plus3")
+_FORMS = ("per_channel", "per_tensor", "hybrid", "hybrid_per_channel")
+
+_CONV_2D_LAYERS = windows.Layers(
+    mobilenet_stem={"image": "96x96", "channels": 3, "filters": 32, "stride": "2"},
+    resnet_stem={"image": "56x56", "channels": 3, "filters": 64, "kernel": "7", "stride": "2"},
+    pointwise={"image": "14x14", "channels": 256, "filters": 128, "kernel": "1"},
+    residual={"image": "14x14", "channels": 64, "filters": 64},
+    inception_5x5={"image": "14x14", "channels": 32, "filters": 48, "kernel": "5"},
+    inception_1x7={"image": "17x17", "channels": 64, "filters": 64, "kernel": "1x7"},
+    super_resolution={"image": "24x24", "channels": 64, "filters": 3, "kernel": "9"},
+)
+_DEPTHWISE_LAYERS = windows.Layers(
+    mobilenet={"image": "28x28", "channels": 128},
+    mobilenet_strided={"image": "56x56", "channels": 64, "stride": "2"},
+    efficientnet={"image": "14x14", "channels": 240, "kernel": "5"},
+)
+_CONV_3D_LAYERS = windows.Layers(video={"image": "4x14x14", "channels": 16, "filters": 16})
+_TRANSPOSED_LAYERS = windows.Layers(
+    unet={"image": "14x14", "channels": 128, "filters": 64, "kernel": "2"},
+    dcgan={"image": "8x8", "channels": 64, "filters": 32, "kernel": "4"},
+)
+
+
+def _image(point: Point, channels: int, rank: int = 2) -> Shape:
+    return (point["batch"], *windows.extents(point["image"], rank), channels)
+
+
+def _options(point: Point, rank: int = 2) -> dict[str, object]:
+    options = windows.at(point, rank).options(dilated="dilation" in point)
+    return options | {"fused_activation_function": point["activation"]}
+
+
+def _conv_2d_draft(point: Point, draw: Draw) -> Case:
+    """`channels` and `filters` count those of one group."""
+    point = _CONV_2D_LAYERS.applied(point)
+    groups, each = point["groups"], (*windows.at(point).kernel, point["channels"])
+    image, filter = _image(point, groups * point["channels"]), (groups * point["filters"], *each)
+    operands, output = weighted.drawn(point, draw, image, filter, 0, math.prod(each))
+    return Case("CONV_2D", list(operands), [output], _options(point))
+
+
+def _depthwise_draft(point: Point, draw: Draw) -> Case:
+    point = _DEPTHWISE_LAYERS.applied(point)
+    kernel, channels, multiplier = windows.at(point).kernel, point["channels"], point["multiplier"]
+    image, filter = _image(point, channels), (1, *kernel, channels * multiplier)
+    operands, output = weighted.drawn(point, draw, image, filter, 3, math.prod(kernel))
+    options = _options(point) | {"depth_multiplier": multiplier}
+    return Case("DEPTHWISE_CONV_2D", [t for t in operands if t], [output], options)
+
+
+def _conv_3d_draft(point: Point, draw: Draw) -> Case:
+    point = _CONV_3D_LAYERS.applied(point)
+    each = (*windows.at(point, 3).kernel, point["channels"])
+    image, filter = _image(point, point["channels"], 3), (*each, point["filters"])
+    operands, output = weighted.drawn(point, draw, image, filter, 4, math.prod(each))
+    return Case("CONV_3D", list(operands), [output], _options(point, 3))
+
+
+def _output_size(point: Point) -> Shape:
+    """A stride of n gives n sizes whose convolution has the input's. Keras picks the `usual`."""
+    window, sizes = windows.at(point), []
+    sides = zip(windows.extents(point["image"]), window.kernel, window.strides, strict=True)
+    for extent, taps, stride in sides:
+        last = taps if window.padding == "VALID" else 1
+        more = max(stride - last, 0) if point["output"] == "usual" else int(point["output"][-1])
+        sizes.append((extent - 1) * stride + last + min(more, stride - 1))
+    return tuple(sizes)
+
+
+def _is_new_size(point: Point) -> bool:
+    earlier = _OUTPUTS[: _OUTPUTS.index(point["output"])]
+    return all(_output_size({**point, "output": name}) != _output_size(point) for name in earlier)
+
+
+def _transposed_draft(point: Point, draw: Draw) -> Case:
+    point = _TRANSPOSED_LAYERS.applied(point)
+    window, channels, count = windows.at(point), point["channels"], point["filters"]
+    terms = convolving.transposed_terms(window, channels)
+    (source, filter, bias), output = weighted.drawn(
+        point, draw, _image(point, channels), (count, *window.kernel, channels), 0, terms
+    )
+    shape = draw.parameter((point["batch"], *_output_size(point), count))
+    inputs = [shape, filter, source, *([bias] if bias else [])]
+    return Case("TRANSPOSE_CONV", inputs, [output], _options(point))
+
+
+def _has_many_scales(filter: Tensor) -> bool:
+    return bool(filter.quantisation and np.size(filter.quantisation.scale) > 1)
+
+
+def _conv_2d_version(case: Case) -> int:
+    source, filter = case.operands[:2]
+    if source.type == "qint16" and case.options.get(convolving.SUM_TYPE):
+        return 8
+    if source.data.shape[3] != filter.data.shape[3]:
+        return 6
+    if source.type == "qint8":
+        return 7 if filter.storage == "int4" else 3
+    if source.type == "float32" and filter.quantisation:
+        return 5 if _has_many_scales(filter) else 2
+    return 4 if source.type == "qint16" else 1
+
+
+def _depthwise_version(case: Case) -> int:
+    source, filter = case.operands[:2]
+    if source.type == "qint8":
+        return 7 if filter.storage == "int4" else 3
+    if source.type == "float32" and filter.quantisation:
+        return 6 if _has_many_scales(filter) else 4
+    is_dilated = any(case.options.get(f"dilation_{side}_factor", 1) != 1 for side in "hw")
+    return 5 if source.type == "qint16" else 1 + is_dilated
+
+
+def _transposed_version(case: Case) -> int:
+    if case.operands[2].type == "qint16" and case.options.get(convolving.SUM_TYPE):
+        return 5
+    if numerics.activation(case) != "NONE":
+        return 4
+    return 3 if case.input(3) else 1 + (case.operands[1].type == "qint8")
+
+
+def _smaller(case: Case, channel_axis: int) -> Iterator[Case]:
+    """Fewer output channels, for which a filter, its scales and a bias are cut together."""
+    yield from windows.smaller_options(case)
+    first, filter, *rest = case.operands
+    count = filter.data.shape[channel_axis]
+    for length in movement.shorter(count):
+        cut = [_first_channels(t, 0, length) if t.data.ndim == 1 else t for t in rest]
+        inputs = [first, _first_channels(filter, channel_axis, length), *cut]
+        if case.operator == "TRANSPOSE_CONV":
+            inputs[0] = movement.with_values(first, [*first.data[:3], length])
+        elif case.operator == "DEPTHWISE_CONV_2D":
+            channels = -(-length * first.data.shape[3] // count)
+            inputs[0] = movement.part(first, 3, range(channels))
+        options = {k: v for k, v in case.options.items() if k != "depth_multiplier"}
+        if options != case.options:
+            options["depth_multiplier"] = length // inputs[0].data.shape[3]
+        yield replace(case, inputs=inputs, options=options)
+    if case.operator == "TRANSPOSE_CONV":
+        yield from _smaller_transposed(case)
+
+
+def _first_channels(tensor: Tensor, axis: int, length: int) -> Tensor:
+    quantisation = tensor.quantisation
+    if quantisation and isinstance(quantisation.scale, tuple):
+        zero_points = np.broadcast_to(quantisation.zero_point, len(quantisation.scale)).tolist()
+        quantisation = Quantisation(quantisation.scale[:length], tuple(zero_points[:length]), axis)
+    return replace(movement.part(tensor, axis, range(length)), quantisation=quantisation)
+
+
+def _smaller_transposed(case: Case) -> Iterator[Case]:
+    """The output's shape is an operand, and has to follow the image and the kernel."""
+    shape, filter, source, *bias = case.operands
+
+    def resized(axis: int, change: int) -> Tensor:
+        return movement.with_values(shape, shape.data + change * (np.arange(4) == axis))
+
+    for axis, stride in enumerate((1, case.options["stride_h"], case.options["stride_w"])):
+        extent, taps = source.data.shape[axis], filter.data.shape[axis]
+        for length in movement.shorter(extent):
+            part = movement.part(source, axis, range(length))
+            inputs = [resized(axis, (length - extent) * stride), filter, part, *bias]
+            yield replace(case, inputs=inputs)
+        for length in movement.shorter(taps) if axis else ():
+            part = movement.part(filter, axis, range(length))
+            yield replace(case, inputs=[resized(axis, length - taps), part, source, *bias])
+
+
+def _reference(read: Callable[[Case], Convolution]) -> Callable[[Case], Array]:
+    def reference(case: Case) -> Array:
+        found = read(case)
+        return weighted.result(case, found.operands, found.sums)
+
+    return reference
+
+
+def _accuracy(read: Callable[[Case], Convolution]) -> Accuracy:
+    def tolerance(case: Case) -> Tolerance:
+        found = read(case)
+        return weighted.tolerance(found.operands, found.sums, found.terms, (1, 2) * found.tiled)
+
+    return Accuracy(weighted.REASON, tolerance)
+
+
+_SLIDING = (windows.IMAGE, windows.STRIDE, _DILATION, windows.padding(), weighted.BIAS)
+OPERATORS = (
+    Operator(
+        name="CONV_2D",
+        operands=(2, 3),
+        optional=(2,),
+        options_table="Conv2DOptions",
+        version=_conv_2d_version,
+        reference=_reference(convolving.conv_2d),
+        accuracy=_accuracy(convolving.conv_2d),
+        axes=_CONV_2D_LAYERS.beside(
+            *_PLANAR, *_SLIDING, weighted.forms(*_FORMS), _FILTERS, Axis("groups", (1, 2, 3))
+        ),
+        draft=_conv_2d_draft,
+        shrink=lambda case: _smaller(case, 0),
+        onnx=onnx_convolutions.mappings("CONV_2D"),
+    ),
+    Operator(
+        name="DEPTHWISE_CONV_2D",
+        operands=(2, 3),
+        optional=(2,),
+        options_table="DepthwiseConv2DOptions",
+        version=_depthwise_version,
+        reference=_reference(convolving.depthwise),
+        accuracy=_accuracy(convolving.depthwise),
+        axes=_DEPTHWISE_LAYERS.beside(
+            *_PLANAR, *_SLIDING, weighted.forms(*_FORMS), Axis("multiplier", (1, 2, 3, 8))
+        ),
+        draft=_depthwise_draft,
+        shrink=lambda case: _smaller(case, 3),
+        onnx=onnx_convolutions.mappings("DEPTHWISE_CONV_2D"),
+    ),
+    Operator(
+        name="CONV_3D",
+        operands=(2, 3),
+        optional=(2,),
+        options_table="Conv3DOptions",
+        reference=_reference(convolving.conv_3d),
+        accuracy=_accuracy(convolving.conv_3d),
+        axes=_CONV_3D_LAYERS.beside(
+            axes.types("float32"),
+            *_COMMON,
+            weighted.BIAS,
+            Axis("image", ("5x6x7", "1x1x1", "2x9x3")),
+            Axis("kernel", ("3", "1", "2", "1x3x4")),
+            Axis("stride", ("1", "2", "1x2x3", "4")),
+            Axis("dilation", ("1", "2", "2x1x3")),
+            windows.padding(3),
+            Axis("channels", (5, 1, 4, 17)),
+            Axis("filters", (3, 1, 4, 17)),
+        ),
+        draft=_conv_3d_draft,
+        shrink=lambda case: _smaller(case, 4),
+        onnx=onnx_convolutions.mappings("CONV_3D"),
+    ),
+    Operator(
+        name="TRANSPOSE_CONV",
+        operands=(3, 4),
+        optional=(3,),
+        data_operand=2,
+        options_table="TransposeConvOptions",
+        version=_transposed_version,
+        reference=_reference(convolving.transposed),
+        accuracy=_accuracy(convolving.transposed),
+        axes=_TRANSPOSED_LAYERS.beside(
+            *_PLANAR,
+            weighted.forms(*_FORMS),
+            _FILTERS,
+            Axis("image", ("3x4", "1x1", "9x6")),
+            Axis("stride", ("2", "1", "3", "2x1", "1x4")),
+            Axis("padding", ("SAME", "VALID")),
+            Axis("output", _OUTPUTS, _is_new_size),
+            # Arm NN declines any with a bias, so the other axes are varied without one.
+            Axis("bias", ("absent", "constant", "runtime")),
+            axes.PARAMETERS,
+        ),
+        draft=_transposed_draft,
+        shrink=lambda case: _smaller(case, 0),
+        onnx=[OnnxMapping("ConvTranspose", onnx_convolutions.transposed)],
+    ),
+)
