@@ -15,6 +15,11 @@
  *           stale_second_invoke  later invokes repeat the outputs of the first
  *           wrong_after_first    wrong_value, except in the first interpreter of the process
  *           drift                float32 outputs are multiplied by 1.001
+ *           wrong_channel_tail   channels after the last full 16 are zero, if there are over 16
+ *         These only touch convolutions, pools and FULLY_CONNECTED:
+ *           shift_padding        the odd element of a row's padding goes first, not last
+ *           drop_bias, drop_activation, ignore_dilation
+ *           first_scale          the scale of the weights' first channel is used for all
  * operator  only nodes with this builtin code are faulty
  * elements  only nodes whose first output has this many elements
  * after     only nodes fed by a node of the same partition with this builtin code
@@ -33,17 +38,22 @@
 #include <unistd.h>
 
 #include "tflite_abi.h"
+#include "window_faults.h"
 
 typedef enum {
   NONE, DECLINE, WRONG_VALUE, WRITE_NOTHING, RAISE_PREPARE, RAISE_INVOKE, CRASH_LOAD,
   CRASH_PREPARE, CRASH_INVOKE, CRASH_EXIT, HANG_LOAD, HANG, SWAP_OPERANDS, DROP_ZERO_POINT,
-  WRONG_TAIL, STALE_SECOND_INVOKE, WRONG_AFTER_FIRST, DRIFT, FAULT_COUNT,
+  WRONG_TAIL, STALE_SECOND_INVOKE, WRONG_AFTER_FIRST, DRIFT,
+  WRONG_CHANNEL_TAIL, SHIFT_PADDING, DROP_BIAS, DROP_ACTIVATION, IGNORE_DILATION, FIRST_SCALE,
+  FAULT_COUNT,
 } Fault;
 
 static const char *const FAULT_NAMES[FAULT_COUNT] = {
   "none", "decline", "wrong_value", "write_nothing", "raise_prepare", "raise_invoke", "crash_load",
   "crash_prepare", "crash_invoke", "crash_exit", "hang_load", "hang", "swap_operands",
   "drop_zero_point", "wrong_tail", "stale_second_invoke", "wrong_after_first", "drift",
+  "wrong_channel_tail", "shift_padding", "drop_bias", "drop_activation", "ignore_dilation",
+  "first_scale",
 };
 
 enum { ANY = -1, VECTOR_WIDTH = 16, JUNK = 0xA5, TENSORS_PER_KERNEL = 8 };
@@ -148,6 +158,13 @@ static void spoil_last_element(Tensor *tensor) {
   }
 }
 
+static void zero_channel_tails(Tensor *tensor, size_t count) {
+  size_t channels = tensor->shape->at[tensor->shape->size - 1], size = tensor->bytes / count;
+  size_t tail = channels > VECTOR_WIDTH ? channels % VECTOR_WIDTH : 0;
+  for (size_t end = channels; end <= count; end += channels)
+    memset((char *)tensor->data + (end - tail) * size, 0, tail * size);
+}
+
 static void spoil_outputs(Context *context, const Step *step, Fault fault) {
   FOR_TENSORS(output, context, step->node.outputs) {
     size_t count = element_count(output), tail = count % VECTOR_WIDTH;
@@ -159,6 +176,7 @@ static void spoil_outputs(Context *context, const Step *step, Fault fault) {
       size_t tail_bytes = tail * (output->bytes / count);
       memset((char *)output->data + output->bytes - tail_bytes, 0, tail_bytes);
     }
+    if (fault == WRONG_CHANNEL_TAIL && output->shape->size) zero_channel_tails(output, count);
     if (fault == DRIFT && output->type == FLOAT32)
       for (size_t i = 0; i < count; i++) ((float *)output->data)[i] *= 1.001f;
   }
@@ -185,6 +203,33 @@ static Status call(Status (*stage)(Context *, Node *), Context *context, Node *n
   return status;
 }
 
+/* Changes what a node was built with, for good. Returns whether it has to be prepared again. */
+static bool misread(Context *context, Step *step, Fault fault) {
+  const Layout *layout = layout_of(step->kernel.code);
+  if (!layout) return false;
+  if (fault == DROP_ACTIVATION) drop_activation(&step->node, layout);
+  else if (fault == IGNORE_DILATION) ignore_dilation(&step->node, layout);
+  else if (fault == FIRST_SCALE) spread_first_scale(context, &step->node);
+  else return false;
+  return true;
+}
+
+/* Invokes a kernel. An operand may be read-only, so a spoilt copy takes its place meanwhile. */
+static Status invoke_kernel(Context *context, Step *step, Fault fault) {
+  const Layout *layout = layout_of(step->kernel.code);
+  Tensor *spoilt = NULL;
+  if (layout && fault == DROP_BIAS) spoilt = operand(context, &step->node, layout->bias);
+  if (layout && fault == SHIFT_PADDING && pads_unevenly(context, &step->node, layout))
+    spoilt = operand(context, &step->node, 0);
+  if (!spoilt) return call(step->kernel.invoke, context, &step->node, fault);
+  void *data = spoilt->data;
+  spoilt->data = fault == DROP_BIAS ? calloc(1, spoilt->bytes + 1) : shifted(spoilt);
+  Status status = step->kernel.invoke(context, &step->node);
+  free(spoilt->data);
+  spoilt->data = data;
+  return status;
+}
+
 /* Running one replaced node. */
 
 static void record_outputs(Context *context, Step *step) {
@@ -207,7 +252,7 @@ static Status prepare_step(Context *context, const Options *options, Step *step)
   /* `elements` needs the output's true shape, so the honest prepare always comes first. */
   if (call(step->kernel.prepare, context, &step->node, NONE) != OK) return FAILED;
   Fault fault = fault_of(context, options, step);
-  if (fault == SWAP_OPERANDS || fault == DROP_ZERO_POINT)
+  if (fault == SWAP_OPERANDS || fault == DROP_ZERO_POINT || misread(context, step, fault))
     if (call(step->kernel.prepare, context, &step->node, fault) != OK) return FAILED;
   if (has_output(context, step, FOLDED)) {
     /* Later nodes read a folded output as they prepare, so it has to be wrong by then. */
@@ -223,7 +268,7 @@ static Status invoke_step(Context *context, const Options *options, Step *step) 
   if (step->replay) {
     replay_outputs(context, step);
   } else {
-    if (call(step->kernel.invoke, context, &step->node, fault) != OK) return FAILED;
+    if (invoke_kernel(context, step, fault) != OK) return FAILED;
     fault = fault_of(context, options, step); /* A dynamic output has its shape only now. */
     spoil_outputs(context, step, fault);
     if (fault == STALE_SECOND_INVOKE) record_outputs(context, step);

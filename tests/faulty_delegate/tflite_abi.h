@@ -18,6 +18,8 @@ typedef enum {
 typedef enum { ARENA = 2, PERSISTENT_ARENA = 3, DYNAMIC = 4, FOLDED = 5 } Storage;
 
 enum {
+  OP_AVERAGE_POOL_2D = 1, OP_CONV_2D = 3, OP_DEPTHWISE_CONV_2D = 4, OP_FULLY_CONNECTED = 9,
+  OP_L2_POOL_2D = 12, OP_MAX_POOL_2D = 17, OP_TRANSPOSE_CONV = 67, OP_CONV_3D = 132,
   OP_CALL = 31, OP_CUSTOM = 32, OP_DELEGATE = 51, OP_IF = 118, OP_WHILE = 119, OP_CALL_ONCE = 129,
   OP_STABLEHLO_WHILE = 200, OP_STABLEHLO_COMPOSITE = 206, OP_STABLEHLO_CASE = 209,
 };
@@ -32,6 +34,12 @@ typedef struct {
   int size;
   int at[];
 } Ints;
+
+/* A tensor's `quantisation` starts with a pointer to its scales. */
+typedef struct {
+  int size;
+  float at[];
+} Floats;
 
 /* Complete, because tensors lie in an array. */
 typedef struct {
