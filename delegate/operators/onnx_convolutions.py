@@ -105,7 +105,8 @@ def _transposed_size(node: OnnxNode, window: Window, image: Shape) -> tuple[Shap
         size = strides * image
     else:
         return tuple((whole - pads[:rank] - pads[rank:]).tolist()), pads[:rank].tolist()
-    cut = np.maximum(whole - size, 0)
+    cut = whole - size
+    onnx_images.refuse_negative_padding(cut.tolist())
     return tuple(size.tolist()), (cut // 2 if mode == "SAME_UPPER" else cut - cut // 2).tolist()
 
 

@@ -58,16 +58,20 @@ def auto_pad(node: OnnxNode) -> str:
     return mode
 
 
-def window(node: OnnxNode, image: Shape, kernel: Shape, *, ceil: bool = False) -> Window:
-    """The window that takes the same places as the node's. `ceil` keeps a last, partial one."""
+def window(node: OnnxNode, image: Shape, kernel: Shape, *, is_pool: bool = False) -> Window:
+    """The window that takes the same places as the node's."""
     plain, rank, mode = unpadded(node, kernel), len(kernel), auto_pad(node)
     require(len(image) == rank, f"a kernel of {list(kernel)} on an image of {list(image)}")
-    pads = counts(node, "pads", 2 * rank, 0)
+    pads, ceil = counts(node, "pads", 2 * rank, 0), is_pool and node.take("ceil_mode", 0)
     require(mode == "NOTSET" or not any(pads), "pads and auto_pad exclude each other")
     if mode.startswith("SAME"):
         same = plain._replace(padding="SAME")
+        if is_pool:  # ONNX's own reference then crops a pool's image, but not a convolution's.
+            sides = zip(image, same.positions(image), same.strides, same.spans, strict=True)
+            refuse_negative_padding([(n - 1) * step + span - old for old, n, step, span in sides])
         before = [pair[mode == "SAME_LOWER"] for pair in same.margins(image)]
         return padded_like(plain, image, before, same.positions(image))
+    # A pool's `ceil_mode` keeps a last, partial window.
     positions = []
     for axis, (extent, span, stride) in enumerate(
         zip(image, plain.spans, plain.strides, strict=True)
@@ -76,6 +80,11 @@ def window(node: OnnxNode, image: Shape, kernel: Shape, *, ceil: bool = False) -
         starts_inside = (steps + 1) * stride < pads[axis] + extent
         positions.append(steps + 1 + bool(ceil and mode == "NOTSET" and rest and starts_inside))
     return padded_like(plain, image, pads[:rank], tuple(positions))
+
+
+def refuse_negative_padding(totals: Sequence[int]) -> None:
+    if min(totals) < 0:
+        raise Unsupported("the padding comes out negative, and ONNX does not say what that means")
 
 
 def padded_like(plain: Window, image: Shape, before: Sequence[int], positions: Shape) -> Window:

@@ -163,6 +163,7 @@ def test_onnx(operator, inputs, attributes, output, becomes):
         ("Conv", {"activation": "Clip", "activation_params": [1, 3]}, "TFLite does not fuse Clip"),
         ("Conv", {"kernel_shape": [2, 2]}, "invalid case: kernel_shape is"),
         ("ConvTranspose", {"dilations": [1, 2]}, "TFLite's TRANSPOSE_CONV has no dilation"),
+        ("ConvTranspose", {"auto_pad": "SAME_UPPER", "strides": [1, 3]}, "the padding comes out"),
         ("ConvTranspose", {"pads": [0, 1, 0, 0]}, "the padding is neither"),
     ],
 )

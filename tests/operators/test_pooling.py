@@ -90,6 +90,7 @@ def test_onnx(operator, attributes, output, padding):
         ("MaxPool", {"auto_pad": "SAME_LOWER"}, "neither of TFLite's two"),
         ("MaxPool", {"dilations": [1, 2]}, "no dilation"),
         ("AveragePool", {"auto_pad": "SAME_UPPER", "count_include_pad": 1}, "never counts"),
+        ("MaxPool", {"auto_pad": "SAME_UPPER", "strides": [1, 3]}, "comes out negative"),
         ("LpPool", {}, "root of a sum"),
     ],
 )

@@ -145,7 +145,7 @@ def _from_onnx(node: OnnxNode, image: Tensor, *, counts_padding: bool = False) -
     if len(extents) > 2:
         raise Unsupported(f"TFLite's builtin pools have two dimensions, not {len(extents)}")
     kernel = tuple(movement.wholes(node.attributes.get("kernel_shape"), "kernel_shape"))
-    window = onnx_images.window(node, extents, kernel, ceil=bool(node.take("ceil_mode", 0)))
+    window = onnx_images.window(node, extents, kernel, is_pool=True)
     if max(window.dilations) > 1:
         raise Unsupported("TFLite's pools have no dilation")
     if counts_padding and window.padding != "VALID":
