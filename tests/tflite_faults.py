@@ -55,6 +55,21 @@ FAULTS = [
         "peepholes=true projection=.* type=qint8",
         "invokes=2/peepholes=true/projection=biased/type=qint8",
     ),
+    Fault("DEPTHWISE_CONV_2D", "crash", "bias=absent", "bias=absent"),
+    Fault("DEPTHWISE_CONV_2D", "wrong", "type=qint16 weights=int4", "type=qint16/weights=int4"),
+    Fault(
+        "CONV_2D",
+        "wrong",
+        "invokes=2 weights=hybrid_per_channel weights_from=runtime",
+        "invokes=2/weights=hybrid_per_channel/weights_from=runtime",
+    ),
+    Fault("RESIZE_BILINEAR", "wrong", "type=qint16", "type=qint16"),
+    Fault(
+        "RESIZE_BILINEAR",
+        "wrong",
+        "image=14x9|layer=.* type=qint8",
+        "layer=segmentation/type=qint8",
+    ),
     Fault("DIV", "wrong", "type=q.*", "size=67/type=quint8"),
     Fault("EQUAL NOT_EQUAL", "wrong", "type=qint16", "type=qint16", NEW),
     Fault("NOT_EQUAL", "wrong", "type=int16", "type=int16", NEW),
@@ -88,6 +103,7 @@ FAULTS = [
     ),
     # These depend on memory that was never set, so a case's outcome may differ between processes.
     # No example can be right by luck.
+    Fault("DEPTHWISE_CONV_2D", "wrong flaky", "weights=hybrid", "weights=hybrid"),
     Fault("SUM REDUCE_PROD", "wrong flaky", "size=0 type=q.*", "size=0/type=qint8"),
     Fault("REDUCE_PROD", "wrong flaky", "size=1|axes=none type=q.*", "size=1/type=qint8", OLD),
     Fault("TRANSPOSE", "wrong crash timeout flaky", "rank=0", "rank=0", NEW),

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from delegate.case import Array, Case, Quantisation, Shape, Tensor, Tolerance
+from delegate.case import Array, Case, Shape, Tensor, Tolerance
 from delegate.operators import (
     axes,
     convolving,
     movement,
     numerics,
     onnx_convolutions,
+    shorter,
     weighted,
     windows,
 )
@@ -30,7 +31,7 @@ _COMMON = (windows.BATCH, axes.ACTIVATION, axes.INVOKES, weighted.WEIGHTS_FROM)
 _PLANAR = (weighted.TYPES, axes.values("limits"), _KERNEL, windows.CHANNELS, *_COMMON)
 # TRANSPOSE_CONV's output size. The digit is how far it exceeds the least possible.
 _OUTPUTS = ("usual", "plus0", "plus1", "plus2", "plus3")
-_FORMS = ("per_channel", "per_tensor", "hybrid", "hybrid_per_channel")
+_FORMS = ("per_channel", "per_tensor", "hybrid", "hybrid_per_channel", "int4", "sparse", "float16")
 
 _CONV_2D_LAYERS = windows.Layers(
     mobilenet_stem={"image": "96x96", "channels": 3, "filters": 32, "stride": "2"},
@@ -62,12 +63,23 @@ def _options(point: Point, rank: int = 2) -> dict[str, object]:
     return options | {"fused_activation_function": point["activation"]}
 
 
+def _may_share(point: Point) -> bool:
+    """An image that is its own filter leaves none of the filter's axes free."""
+    free = ("image", "batch", "channels", "stride", "padding", "bias", "activation", "invokes")
+    base = CONV_2D.base | {"operands": "same"}
+    return all(value == base[name] for name, value in point.items() if name not in free)
+
+
 def _conv_2d_draft(point: Point, draw: Draw) -> Case:
     """`channels` and `filters` count those of one group."""
     point = _CONV_2D_LAYERS.applied(point)
+    if point["operands"] == "same":
+        point = {**point, "kernel": point["image"], "filters": point["batch"]}
     groups, each = point["groups"], (*windows.at(point).kernel, point["channels"])
     image, filter = _image(point, groups * point["channels"]), (groups * point["filters"], *each)
     operands, output = weighted.drawn(point, draw, image, filter, 0, math.prod(each))
+    if point["operands"] == "same":
+        operands = operands._replace(weights=replace(operands.source, same_as=0))
     return Case("CONV_2D", list(operands), [output], _options(point))
 
 
@@ -151,42 +163,42 @@ def _transposed_version(case: Case) -> int:
     return 3 if case.input(3) else 1 + (case.operands[1].type == "qint8")
 
 
-def _smaller(case: Case, channel_axis: int) -> Iterator[Case]:
-    """Fewer output channels, for which a filter, its scales and a bias are cut together."""
+def _smaller_conv_2d(case: Case) -> Iterator[Case]:
     yield from windows.smaller_options(case)
-    first, filter, *rest = case.operands
-    count = filter.data.shape[channel_axis]
-    for length in movement.shorter(count):
-        cut = [_first_channels(t, 0, length) if t.data.ndim == 1 else t for t in rest]
-        inputs = [first, _first_channels(filter, channel_axis, length), *cut]
-        if case.operator == "TRANSPOSE_CONV":
-            inputs[0] = movement.with_values(first, [*first.data[:3], length])
-        elif case.operator == "DEPTHWISE_CONV_2D":
-            channels = -(-length * first.data.shape[3] // count)
-            inputs[0] = movement.part(first, 3, range(channels))
-        options = {k: v for k, v in case.options.items() if k != "depth_multiplier"}
-        if options != case.options:
-            options["depth_multiplier"] = length // inputs[0].data.shape[3]
-        yield replace(case, inputs=inputs, options=options)
-    if case.operator == "TRANSPOSE_CONV":
-        yield from _smaller_transposed(case)
+    yield from shorter.together(case, [(1, 0), (2, 0)])
 
 
-def _first_channels(tensor: Tensor, axis: int, length: int) -> Tensor:
-    quantisation = tensor.quantisation
-    if quantisation and isinstance(quantisation.scale, tuple):
-        zero_points = np.broadcast_to(quantisation.zero_point, len(quantisation.scale)).tolist()
-        quantisation = Quantisation(quantisation.scale[:length], tuple(zero_points[:length]), axis)
-    return replace(movement.part(tensor, axis, range(length)), quantisation=quantisation)
+def _smaller_conv_3d(case: Case) -> Iterator[Case]:
+    yield from windows.smaller_options(case)
+    yield from shorter.together(case, [(1, 4), (2, 0)])
+    yield from shorter.together(case, [(0, 4), (1, 3)])
+
+
+def _smaller_depthwise(case: Case) -> Iterator[Case]:
+    """Fewer channels with the same multiplier, or the same channels with a lower one."""
+    yield from windows.smaller_options(case)
+    source, filter, *bias = case.operands
+    channels = source.data.shape[3]
+    multiplier = filter.data.shape[3] // channels
+    for kept, each in (
+        *((n, multiplier) for n in movement.shorter(channels)),
+        *((channels, n) for n in movement.shorter(multiplier)),
+    ):
+        weights = [shorter.cut(tensor, -1, range(kept * each)) for tensor in (filter, *bias)]
+        inputs = [shorter.cut(source, 3, range(kept)), *weights]
+        yield replace(case, inputs=inputs, options={**case.options, "depth_multiplier": each})
 
 
 def _smaller_transposed(case: Case) -> Iterator[Case]:
-    """The output's shape is an operand, and has to follow the image and the kernel."""
+    """The output's shape is an operand, and has to follow the image and the filter."""
     shape, filter, source, *bias = case.operands
 
     def resized(axis: int, change: int) -> Tensor:
         return movement.with_values(shape, shape.data + change * (np.arange(4) == axis))
 
+    for fewer in shorter.together(case, [(1, 0), (3, 0)]):
+        change = len(fewer.operands[1].data) - len(filter.data)
+        yield replace(fewer, inputs=[resized(3, change), *fewer.inputs[1:]])
     for axis, stride in enumerate((1, case.options["stride_h"], case.options["stride_w"])):
         extent, taps = source.data.shape[axis], filter.data.shape[axis]
         for length in movement.shorter(extent):
@@ -215,83 +227,87 @@ def _accuracy(read: Callable[[Case], Convolution]) -> Accuracy:
 
 
 _SLIDING = (windows.IMAGE, windows.STRIDE, _DILATION, windows.padding(), weighted.BIAS)
-OPERATORS = (
-    Operator(
-        name="CONV_2D",
-        operands=(2, 3),
-        optional=(2,),
-        options_table="Conv2DOptions",
-        version=_conv_2d_version,
-        reference=_reference(convolving.conv_2d),
-        accuracy=_accuracy(convolving.conv_2d),
-        axes=_CONV_2D_LAYERS.beside(
-            *_PLANAR, *_SLIDING, weighted.forms(*_FORMS), _FILTERS, Axis("groups", (1, 2, 3))
-        ),
-        draft=_conv_2d_draft,
-        shrink=lambda case: _smaller(case, 0),
-        onnx=onnx_convolutions.mappings("CONV_2D"),
+CONV_2D = Operator(
+    name="CONV_2D",
+    operands=(2, 3),
+    optional=(2,),
+    options_table="Conv2DOptions",
+    version=_conv_2d_version,
+    reference=_reference(convolving.conv_2d),
+    accuracy=_accuracy(convolving.conv_2d),
+    axes=_CONV_2D_LAYERS.beside(
+        *_PLANAR,
+        *_SLIDING,
+        weighted.forms(*_FORMS),
+        _FILTERS,
+        Axis("groups", (1, 2, 3)),
+        Axis("operands", ("distinct", "same"), _may_share),
     ),
-    Operator(
-        name="DEPTHWISE_CONV_2D",
-        operands=(2, 3),
-        optional=(2,),
-        options_table="DepthwiseConv2DOptions",
-        version=_depthwise_version,
-        reference=_reference(convolving.depthwise),
-        accuracy=_accuracy(convolving.depthwise),
-        axes=_DEPTHWISE_LAYERS.beside(
-            *_PLANAR, *_SLIDING, weighted.forms(*_FORMS), Axis("multiplier", (1, 2, 3, 8))
-        ),
-        draft=_depthwise_draft,
-        shrink=lambda case: _smaller(case, 3),
-        onnx=onnx_convolutions.mappings("DEPTHWISE_CONV_2D"),
-    ),
-    Operator(
-        name="CONV_3D",
-        operands=(2, 3),
-        optional=(2,),
-        options_table="Conv3DOptions",
-        reference=_reference(convolving.conv_3d),
-        accuracy=_accuracy(convolving.conv_3d),
-        axes=_CONV_3D_LAYERS.beside(
-            axes.types("float32"),
-            *_COMMON,
-            weighted.BIAS,
-            Axis("image", ("5x6x7", "1x1x1", "2x9x3")),
-            Axis("kernel", ("3", "1", "2", "1x3x4")),
-            Axis("stride", ("1", "2", "1x2x3", "4")),
-            Axis("dilation", ("1", "2", "2x1x3")),
-            windows.padding(3),
-            Axis("channels", (5, 1, 4, 17)),
-            Axis("filters", (3, 1, 4, 17)),
-        ),
-        draft=_conv_3d_draft,
-        shrink=lambda case: _smaller(case, 4),
-        onnx=onnx_convolutions.mappings("CONV_3D"),
-    ),
-    Operator(
-        name="TRANSPOSE_CONV",
-        operands=(3, 4),
-        optional=(3,),
-        data_operand=2,
-        options_table="TransposeConvOptions",
-        version=_transposed_version,
-        reference=_reference(convolving.transposed),
-        accuracy=_accuracy(convolving.transposed),
-        axes=_TRANSPOSED_LAYERS.beside(
-            *_PLANAR,
-            weighted.forms(*_FORMS),
-            _FILTERS,
-            Axis("image", ("3x4", "1x1", "9x6")),
-            Axis("stride", ("2", "1", "3", "2x1", "1x4")),
-            Axis("padding", ("SAME", "VALID")),
-            Axis("output", _OUTPUTS, _is_new_size),
-            # Arm NN declines any with a bias, so the other axes are varied without one.
-            Axis("bias", ("absent", "constant", "runtime")),
-            axes.PARAMETERS,
-        ),
-        draft=_transposed_draft,
-        shrink=lambda case: _smaller(case, 0),
-        onnx=[OnnxMapping("ConvTranspose", onnx_convolutions.transposed)],
-    ),
+    draft=_conv_2d_draft,
+    shrink=_smaller_conv_2d,
+    onnx=onnx_convolutions.mappings("CONV_2D"),
 )
+DEPTHWISE_CONV_2D = Operator(
+    name="DEPTHWISE_CONV_2D",
+    operands=(2, 3),
+    optional=(2,),
+    options_table="DepthwiseConv2DOptions",
+    version=_depthwise_version,
+    reference=_reference(convolving.depthwise),
+    accuracy=_accuracy(convolving.depthwise),
+    axes=_DEPTHWISE_LAYERS.beside(
+        *_PLANAR, *_SLIDING, weighted.forms(*_FORMS), Axis("multiplier", (1, 2, 3, 8))
+    ),
+    draft=_depthwise_draft,
+    shrink=_smaller_depthwise,
+    onnx=onnx_convolutions.mappings("DEPTHWISE_CONV_2D"),
+)
+CONV_3D = Operator(
+    name="CONV_3D",
+    operands=(2, 3),
+    optional=(2,),
+    options_table="Conv3DOptions",
+    reference=_reference(convolving.conv_3d),
+    accuracy=_accuracy(convolving.conv_3d),
+    axes=_CONV_3D_LAYERS.beside(
+        axes.types("float32"),
+        *_COMMON,
+        weighted.BIAS,
+        Axis("image", ("5x6x7", "1x1x1", "2x9x3")),
+        Axis("kernel", ("3", "1", "2", "1x3x4")),
+        Axis("stride", ("1", "2", "1x2x3", "4")),
+        Axis("dilation", ("1", "2", "2x1x3")),
+        windows.padding(3),
+        Axis("channels", (5, 1, 4, 17)),
+        Axis("filters", (3, 1, 4, 17)),
+    ),
+    draft=_conv_3d_draft,
+    shrink=_smaller_conv_3d,
+    onnx=onnx_convolutions.mappings("CONV_3D"),
+)
+TRANSPOSE_CONV = Operator(
+    name="TRANSPOSE_CONV",
+    operands=(3, 4),
+    optional=(3,),
+    data_operand=2,
+    options_table="TransposeConvOptions",
+    version=_transposed_version,
+    reference=_reference(convolving.transposed),
+    accuracy=_accuracy(convolving.transposed),
+    axes=_TRANSPOSED_LAYERS.beside(
+        *_PLANAR,
+        weighted.forms(*[form for form in _FORMS if form != "int4"]),
+        _FILTERS,
+        Axis("image", ("3x4", "1x1", "9x6")),
+        Axis("stride", ("2", "1", "3", "2x1", "1x4")),
+        Axis("padding", ("SAME", "VALID")),
+        Axis("output", _OUTPUTS, _is_new_size),
+        # Arm NN declines any with a bias, so the other axes are varied without one.
+        Axis("bias", ("absent", "constant", "runtime")),
+        axes.PARAMETERS,
+    ),
+    draft=_transposed_draft,
+    shrink=_smaller_transposed,
+    onnx=[OnnxMapping("ConvTranspose", onnx_convolutions.transposed)],
+)
+OPERATORS = (CONV_2D, DEPTHWISE_CONV_2D, CONV_3D, TRANSPOSE_CONV)
