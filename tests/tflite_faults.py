@@ -63,6 +63,7 @@ FAULTS = [
         "invokes=2 weights=hybrid_per_channel weights_from=runtime",
         "invokes=2/weights=hybrid_per_channel/weights_from=runtime",
     ),
+    Fault("CONV_2D", "wrong", "type=qint16 weights=int4", "type=qint16/weights=int4", OLD),
     Fault("RESIZE_BILINEAR", "wrong", "type=qint16", "type=qint16"),
     Fault(
         "RESIZE_BILINEAR",
@@ -104,6 +105,7 @@ FAULTS = [
     # These depend on memory that was never set, so a case's outcome may differ between processes.
     # No example can be right by luck.
     Fault("DEPTHWISE_CONV_2D", "wrong flaky", "weights=hybrid", "weights=hybrid"),
+    Fault("CONV_3D", "wrong flaky", "dilation=.*", "dilation=2/image=1x1x1", OLD),
     Fault("SUM REDUCE_PROD", "wrong flaky", "size=0 type=q.*", "size=0/type=qint8"),
     Fault("REDUCE_PROD", "wrong flaky", "size=1|axes=none type=q.*", "size=1/type=qint8", OLD),
     Fault("TRANSPOSE", "wrong crash timeout flaky", "rank=0", "rank=0", NEW),

@@ -154,7 +154,8 @@ def result(case: Case, operands: Operands, sums: Sums) -> Array:
         require(np.size(scales) in counts, "the weights need one scale, or one for each channel")
     values = sums(numerics.real(source), numerics.real(weights))
     if bias:
-        require(bias.data.size == values.shape[-1], "the bias needs one value for each channel")
+        fits = bias.data.shape[-1:] == (bias.data.size,) == values.shape[-1:]
+        require(fits, "the bias needs one value for each channel")
         values = values + _real_bias(source, weights, bias)
     return numerics.stored(numerics.activated(values, case), output)
 

@@ -1,4 +1,3 @@
-import contextlib
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,7 @@ from delegate.errors import InvalidCase, Unsupported
 from delegate.operators import registry
 from delegate.sources import sweep
 from tests.operators.single_input_support import accepts, assert_answer, case, lowered, t
-from tests.operators.window_support import answered, image, nchw
+from tests.operators.window_support import answered, image, nchw, smallest
 
 ROW, TAPS = image([[1, 2, 3, 4]]), image([[1, 10]])
 PIXEL = t([[[[1, 2]]]])
@@ -107,14 +106,19 @@ def test_every_size_that_a_transposed_convolution_allows_is_swept():
     assert heights == {"SAME": {7, 8, 9}, "VALID": {9, 10, 11}}
 
 
-@pytest.mark.parametrize("name", ["CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"])
-def test_shrinking_keeps_filter_scales_and_bias_together(name):
-    example = sweep.job_for(f"sweep/{name}/bias=runtime/type=qint8").recipe()
-    channels = set()
-    for draft in registry()[name].shrink(example):
-        with contextlib.suppress(InvalidCase):
-            channels.add(answered(draft).outputs[0].data.shape[-1])
-    assert {1, 2} <= channels
+@pytest.mark.parametrize(
+    "name",
+    [
+        "CONV_2D/groups=2/type=qint8",
+        "DEPTHWISE_CONV_2D/multiplier=3/type=qint8",
+        "CONV_3D/padding=VALID/stride=2",
+        "TRANSPOSE_CONV/bias=constant/padding=VALID/type=qint8",
+    ],
+)
+def test_any_convolution_can_shrink_to_one_product(name):
+    example = smallest(sweep.job_for(f"sweep/{name}").recipe())
+    data = [t for t in (*example.operands, *example.outputs) if t.data.ndim > 1]
+    assert [t.data.size for t in data] == [1, 1, 1]
 
 
 TWO_ROWS = t([[[[1, 2, 3]], [[4, 5, 6]]]])

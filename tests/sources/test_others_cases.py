@@ -9,8 +9,8 @@ import delegate
 from delegate.result import Verdict
 
 # The counts in docs/case-files.md.
-ORT_WEB_FLOOR = 182
-ONNX_FLOOR = 379
+ORT_WEB_FLOOR = 270
+ONNX_FLOOR = 430
 
 
 def passes_in(folder):

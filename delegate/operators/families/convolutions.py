@@ -165,12 +165,12 @@ def _transposed_version(case: Case) -> int:
 
 def _smaller_conv_2d(case: Case) -> Iterator[Case]:
     yield from windows.smaller_options(case)
-    yield from shorter.together(case, [(1, 0), (2, 0)])
+    yield from shorter.together(case, [(1, 0), (2, -1)])
 
 
 def _smaller_conv_3d(case: Case) -> Iterator[Case]:
     yield from windows.smaller_options(case)
-    yield from shorter.together(case, [(1, 4), (2, 0)])
+    yield from shorter.together(case, [(1, 4), (2, -1)])
     yield from shorter.together(case, [(0, 4), (1, 3)])
 
 
@@ -196,7 +196,7 @@ def _smaller_transposed(case: Case) -> Iterator[Case]:
     def resized(axis: int, change: int) -> Tensor:
         return movement.with_values(shape, shape.data + change * (np.arange(4) == axis))
 
-    for fewer in shorter.together(case, [(1, 0), (3, 0)]):
+    for fewer in shorter.together(case, [(1, 0), (3, -1)]):
         change = len(fewer.operands[1].data) - len(filter.data)
         yield replace(fewer, inputs=[resized(3, change), *fewer.inputs[1:]])
     for axis, stride in enumerate((1, case.options["stride_h"], case.options["stride_w"])):
