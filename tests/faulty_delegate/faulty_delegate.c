@@ -16,6 +16,9 @@
  *           wrong_after_first    wrong_value, except in the first interpreter of the process
  *           drift                float32 outputs are multiplied by 1.001
  *           wrong_channel_tail   channels after the last full 16 are zero, if there are over 16
+ *           zeros                every byte of the outputs is zero
+ *           zero_small           float32 outputs under 0.01 are zero
+ *           swap_channels        in each output, the channels of its largest and least element
  *         These only touch convolutions, pools and FULLY_CONNECTED:
  *           shift_padding        the odd element of a row's padding goes first, not last
  *           drop_bias, drop_activation, ignore_dilation
@@ -23,6 +26,9 @@
  * operator  only nodes with this builtin code are faulty
  * elements  only nodes whose first output has this many elements
  * after     only nodes fed by a node of the same partition with this builtin code
+ * weights   only nodes whose second operand is a constant, with this sum of its first 64 bytes
+ * place     1: only nodes that share their partition; 2: only those whose output stays inside it
+ * fuses     with 1, what stays inside a partition is rounded otherwise: by one step, or by 1e-6
  * say       text to print on stderr each time the delegate is applied
  * loads     a file that grows by a byte each time the delegate is created
  * thread    with any value, creating it starts a thread
@@ -45,7 +51,7 @@ typedef enum {
   CRASH_PREPARE, CRASH_INVOKE, CRASH_EXIT, HANG_LOAD, HANG, SWAP_OPERANDS, DROP_ZERO_POINT,
   WRONG_TAIL, STALE_SECOND_INVOKE, WRONG_AFTER_FIRST, DRIFT,
   WRONG_CHANNEL_TAIL, SHIFT_PADDING, DROP_BIAS, DROP_ACTIVATION, IGNORE_DILATION, FIRST_SCALE,
-  FAULT_COUNT,
+  ZEROS, ZERO_SMALL, SWAP_CHANNELS, FAULT_COUNT,
 } Fault;
 
 static const char *const FAULT_NAMES[FAULT_COUNT] = {
@@ -53,18 +59,20 @@ static const char *const FAULT_NAMES[FAULT_COUNT] = {
   "crash_prepare", "crash_invoke", "crash_exit", "hang_load", "hang", "swap_operands",
   "drop_zero_point", "wrong_tail", "stale_second_invoke", "wrong_after_first", "drift",
   "wrong_channel_tail", "shift_padding", "drop_bias", "drop_activation", "ignore_dilation",
-  "first_scale",
+  "first_scale", "zeros", "zero_small", "swap_channels",
 };
 
 enum { ANY = -1, VECTOR_WIDTH = 16, JUNK = 0xA5, TENSORS_PER_KERNEL = 8 };
 
-typedef struct { Fault fault; long operator, elements, after; } Options;
+typedef enum { ALONE, WITH_OTHERS, HIDDEN } Place;
+typedef struct { Fault fault; long operator, elements, after, weights, place, fuses; } Options;
 typedef struct { Delegate base; Options options; char *say; } FaultyDelegate;
 
 typedef struct {
   Node node; /* A copy, with its own temporaries: TFLite moves its nodes as it adds more. */
   Kernel kernel;
   bool follows; /* Meets the `after` filter. */
+  Place place;
   char *replay; /* The outputs, end to end, if invoke only has to repeat them. */
 } Step;
 
@@ -124,10 +132,20 @@ __attribute__((destructor)) static void at_exit(void) {
   abort();
 }
 
+static long weights_sum(Context *context, const Step *step) {
+  const Tensor *weights = operand(context, &step->node, FILTER);
+  if (!weights || weights->storage != CONSTANT) return ANY;
+  long sum = 0;
+  for (size_t i = 0; i < weights->bytes && i < 64; i++) sum += ((uint8_t *)weights->data)[i];
+  return sum;
+}
+
 static Fault fault_of(Context *context, const Options *options, const Step *step) {
   const Ints *outputs = step->node.outputs;
   if (options->operator != ANY && options->operator != step->kernel.code) return NONE;
   if (options->after != ANY && !step->follows) return NONE;
+  if (options->weights != ANY && options->weights != weights_sum(context, step)) return NONE;
+  if (options->place > (long)step->place) return NONE;
   if (options->elements == ANY) return options->fault;
   if (!outputs->size || outputs->at[0] == OMITTED_TENSOR) return NONE;
   size_t count = element_count(&context->tensors[outputs->at[0]]);
@@ -165,6 +183,37 @@ static void zero_channel_tails(Tensor *tensor, size_t count) {
     memset((char *)tensor->data + (end - tail) * size, 0, tail * size);
 }
 
+static double value_at(const Tensor *tensor, size_t i) {
+  if (tensor->type == FLOAT32) return ((float *)tensor->data)[i];
+  return tensor->type == INT8 ? ((int8_t *)tensor->data)[i] : ((uint8_t *)tensor->data)[i];
+}
+
+/* Real models have dead channels, and nothing would come of swapping two of those. */
+static void swap_channels(Tensor *tensor, size_t count) {
+  size_t channels = tensor->shape->at[tensor->shape->size - 1], size = tensor->bytes / count;
+  size_t most = 0;
+  for (size_t i = 0; i < count; i++)
+    if (value_at(tensor, i) > value_at(tensor, most)) most = i;
+  size_t first = most - most % channels, least = first;
+  for (size_t i = first; i < first + channels; i++)
+    if (value_at(tensor, i) < value_at(tensor, least)) least = i;
+  for (char *row = tensor->data; row < (char *)tensor->data + tensor->bytes; row += channels * size)
+    for (size_t i = 0; i < size; i++) {
+      char *one = row + (most - first) * size + i, *other = row + (least - first) * size + i;
+      char kept = *one;
+      *one = *other, *other = kept;
+    }
+}
+
+static void round_otherwise(Context *context, const Step *step) {
+  FOR_TENSORS(output, context, step->node.outputs)
+    for (size_t i = 0; output->data && i < element_count(output); i += 3) {
+      if (output->type == FLOAT32) ((float *)output->data)[i] *= 1.000001f;
+      else if (output->scale && output->bytes == element_count(output))
+        ((uint8_t *)output->data)[i] ^= 1;
+    }
+}
+
 static void spoil_outputs(Context *context, const Step *step, Fault fault) {
   FOR_TENSORS(output, context, step->node.outputs) {
     size_t count = element_count(output), tail = count % VECTOR_WIDTH;
@@ -177,6 +226,11 @@ static void spoil_outputs(Context *context, const Step *step, Fault fault) {
       memset((char *)output->data + output->bytes - tail_bytes, 0, tail_bytes);
     }
     if (fault == WRONG_CHANNEL_TAIL && output->shape->size) zero_channel_tails(output, count);
+    if (fault == ZEROS) memset(output->data, 0, output->bytes);
+    if (fault == SWAP_CHANNELS && output->shape->size) swap_channels(output, count);
+    if (fault == ZERO_SMALL && output->type == FLOAT32)
+      for (float *x = output->data; x < (float *)output->data + count; x++)
+        if (*x > -0.01 && *x < 0.01) *x = 0;
     if (fault == DRIFT && output->type == FLOAT32)
       for (size_t i = 0; i < count; i++) ((float *)output->data)[i] *= 1.001f;
   }
@@ -271,6 +325,7 @@ static Status invoke_step(Context *context, const Options *options, Step *step) 
     if (invoke_kernel(context, step, fault) != OK) return FAILED;
     fault = fault_of(context, options, step); /* A dynamic output has its shape only now. */
     spoil_outputs(context, step, fault);
+    if (options->fuses == 1 && step->place == HIDDEN) round_otherwise(context, step);
     if (fault == STALE_SECOND_INVOKE) record_outputs(context, step);
   }
   if (fault == CRASH_EXIT) abort_at_exit = true;
@@ -327,6 +382,9 @@ static void *init_partition(Context *context, const char *buffer, size_t length)
   for (; partition->size < parameters->nodes->size; partition->size++) {
     Step *step = next_step(context, partition, parameters->nodes->at[partition->size]);
     step->node.temporaries = new_ints(0);
+    step->place = parameters->nodes->size > 1 ? HIDDEN : ALONE;
+    for (int i = 0; step->place == HIDDEN && i < step->node.outputs->size; i++)
+      if (contains(parameters->outputs, step->node.outputs->at[i])) step->place = WITH_OTHERS;
   }
   /* The subgraphs of one interpreter share this address, and a later interpreter may reuse it. */
   void *interpreter = context->get_shared_context(context, CPU_BACKEND_CONTEXT);
@@ -453,6 +511,9 @@ static const char *read_option(Options *options, const char *key, const char *va
   long *filter = !strcmp(key, "operator")   ? &options->operator
                  : !strcmp(key, "elements") ? &options->elements
                  : !strcmp(key, "after")    ? &options->after
+                 : !strcmp(key, "weights")  ? &options->weights
+                 : !strcmp(key, "place")    ? &options->place
+                 : !strcmp(key, "fuses")    ? &options->fuses
                                             : NULL;
   if (!filter) return "unknown option";
   char *end;
@@ -474,7 +535,7 @@ static void *idle(void *unused) {
 
 Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count,
                                         void (*report)(const char *)) {
-  Options options = {NONE, ANY, ANY, ANY};
+  Options options = {NONE, ANY, ANY, ANY, ANY, ANY, ANY};
   const char *say = NULL;
   for (size_t i = 0; i < count; i++) {
     const char *problem = NULL;

@@ -10,12 +10,12 @@
 typedef enum { OK, FAILED } Status;
 
 typedef enum {
-  FLOAT32 = 1, STRING = 5, BOOL = 6, COMPLEX64 = 8, FLOAT16 = 10, FLOAT64 = 11,
+  FLOAT32 = 1, STRING = 5, BOOL = 6, COMPLEX64 = 8, INT8 = 9, FLOAT16 = 10, FLOAT64 = 11,
   COMPLEX128 = 12, RESOURCE = 14, VARIANT = 15, BFLOAT16 = 19,
 } ElementType;
 
 /* FOLDED: computed during prepare, from constants. DYNAMIC: on the heap, sized during invoke. */
-typedef enum { ARENA = 2, PERSISTENT_ARENA = 3, DYNAMIC = 4, FOLDED = 5 } Storage;
+typedef enum { CONSTANT = 1, ARENA = 2, PERSISTENT_ARENA = 3, DYNAMIC = 4, FOLDED = 5 } Storage;
 
 enum {
   OP_AVERAGE_POOL_2D = 1, OP_CONV_2D = 3, OP_DEPTHWISE_CONV_2D = 4, OP_FULLY_CONNECTED = 9,
