@@ -14,6 +14,18 @@ class ExitCode(enum.IntEnum):
 class InputError(Exception):
     """Bad usage, a bad file, or a backend that cannot be loaded. The message is for the user."""
 
+    status = ExitCode.BAD_INPUT
+
+
+class BackendHangs(InputError):
+    """Every further case would only wait for its time limit. Those so far have failed."""
+
+    status = ExitCode.FAILED
+
+
+class ForkServerEnded(InputError):
+    """Something killed it, and with it every worker."""
+
 
 class LoadError(InputError):
     """A backend does not load. `whole_library`: nor would any other of its library."""

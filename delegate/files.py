@@ -2,8 +2,10 @@
 
 import codecs
 import contextlib
+import io
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -18,6 +20,29 @@ def naming(path: Path, action: str = "read") -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"{path}: cannot {action} it: {error.strerror or error}") from None
+
+
+@contextlib.contextmanager
+def needing_scratch_space() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"cannot keep temporary files in {tempfile.gettempdir()}: {error.strerror or error}; "
+            "make room there, or set TMPDIR to another folder"
+        ) from None
+
+
+def scratch_file() -> io.FileIO:
+    """It has no name, so it goes with the process, however that ends."""
+    with needing_scratch_space():
+        return tempfile.TemporaryFile(buffering=0)
+
+
+def write_scratch(file: IO[bytes], data: bytes) -> None:
+    with needing_scratch_space():
+        while data:  # On a full disk, the second write raises.
+            data = data[file.write(data) :]
 
 
 def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:

@@ -2,8 +2,10 @@
 
 import enum
 from dataclasses import dataclass, field
+from typing import Any
 
 FORMAT = 1
+ALWAYS = ("id", "suite", "name", "operator", "backend", "verdict", "detail", "lowerings")
 
 
 class Verdict(str, enum.Enum):
@@ -110,3 +112,12 @@ class Finding:
     # The smallest case, made smaller for as long as it failed in the same way.
     shrunk: Result | None = None
     saved_in: str = ""
+
+
+def stored_fields(value: Any) -> dict[str, Any]:
+    """Any of these types for JSON. A result's empty fields are left out."""
+    if isinstance(value, Result):
+        return {
+            k: v for k, v in vars(value).items() if v or k in ALWAYS or (k == "node" and v == 0)
+        }
+    return dict(vars(value))

@@ -1,7 +1,6 @@
 import json
 import os
 import platform
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support import ROOT, Run
+from tests.support import ROOT, Run, compiled_delegate
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -53,13 +52,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def faulty_library(tmp_path_factory):
-    if not shutil.which("cc"):
-        pytest.skip("needs a C compiler")
-    library = tmp_path_factory.mktemp("faulty") / "libfaulty.so"
-    source = ROOT / "tests/faulty_delegate/faulty_delegate.c"
-    flags = ["-shared", "-fPIC", "-pthread", "-O1", "-Wall"]
-    subprocess.run(["cc", *flags, source, "-o", library], check=True)
-    return library
+    return compiled_delegate("faulty_delegate", tmp_path_factory.mktemp("faulty"))
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from delegate.reports import json_report
-from delegate.result import Finding, Result
+from delegate.result import ALWAYS, Finding, Result
 from delegate.runtime.environment import Environment
 from delegate.sources.case_schema import CASE_FILE
 from tests import operator_table
@@ -33,7 +33,7 @@ def _text(title, schema):
 
 def report_schema():
     schema = TypeAdapter(Report).json_schema()
-    schema["$defs"]["Result"]["required"] = list(json_report.ALWAYS)
+    schema["$defs"]["Result"]["required"] = list(ALWAYS)
     return _text("delegate-check report", schema)
 
 

@@ -1,11 +1,14 @@
 """What tests share, besides fixtures."""
 
 import json
+import shutil
+import subprocess
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 from delegate.check import tolerance, verdict
 from delegate.engine.make import make
@@ -32,6 +35,16 @@ class Run(NamedTuple):
             for result in self.results
             if all(result[field] == value for field, value in where.items())
         )
+
+
+def compiled_delegate(name, folder):
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
+    library = folder / f"lib{name.removesuffix('_delegate')}.so"
+    flags = ["-shared", "-fPIC", "-pthread", "-O1", "-Wall"]
+    source = ROOT / f"tests/faulty_delegate/{name}.c"
+    subprocess.run(["cc", *flags, source, "-o", library], check=True)
+    return library
 
 
 def tolerance_of(case):

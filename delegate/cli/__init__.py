@@ -6,7 +6,7 @@ import signal
 import sys
 
 from delegate.cli import interrupts, streams
-from delegate.errors import ExitCode, InputError
+from delegate.errors import ExitCode, InputError, InternalError
 from delegate.reports.text import printable
 
 # At Python's default, a short run keeps searching what it has just imported for garbage.
@@ -27,6 +27,9 @@ def main() -> None:
         status = 128 + signal.SIGPIPE  # What a shell shows for any program piped to `head`.
     except (InputError, OSError) as error:
         _complain(str(error))
+        status = error.status if isinstance(error, InputError) else ExitCode.BAD_INPUT
+    except Exception as error:
+        _complain(f"internal error, which says nothing of the delegate: {InternalError.of(error)}")
         status = ExitCode.BAD_INPUT
     streams.finish()
     gc.freeze()  # The process is about to end, so its last collections would be wasted.

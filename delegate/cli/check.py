@@ -1,21 +1,23 @@
 """The pipeline that `run`, `sweep` and `model` share."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from delegate import files
 from delegate.cli import interrupts
+from delegate.cli.journal import open_journal
 from delegate.cli.options import Options
 from delegate.engine.job import Job, Source
+from delegate.engine.resuming import Resuming
 from delegate.engine.runner import Runner
-from delegate.errors import ExitCode, InputError
-from delegate.reports import publish
+from delegate.engine.start import RuntimeServer
+from delegate.errors import ExitCode, ForkServerEnded, InputError
+from delegate.reports import publish, terminal
 from delegate.reports.console import say
 from delegate.reports.progress import Progress
 from delegate.result import FAILURES
 from delegate.results.record import Record
-from delegate.workers.fork_server import ForkServer
 
 
 def selected_backends(options: Options, source: Source) -> list[str]:
@@ -47,28 +49,41 @@ def list_cases(options: Options, source: Source) -> ExitCode:
 
 
 @contextlib.contextmanager
-def checking(options: Options, server: ForkServer) -> Iterator[tuple[Runner, Record]]:
+def checking(options: Options, server: RuntimeServer) -> Iterator[tuple[Runner, Record]]:
     """Ctrl-C ends the block, and what was recorded so far stays good. So do the files."""
-    with Runner(server, options.choice, workers=options.workers, timeout=options.timeout) as runner:
+    with Runner(
+        server,
+        options.choice,
+        workers=options.workers,
+        timeout=options.timeout,
+        exclusive=options.exclusive,
+    ) as runner:
         record = publish.new_record(runner.environment, options.outputs)
         index, count = options.selection.shard
         record.environment.shard = f"{index}/{count}" if count > 1 else ""
         if options.save_failures:
             files.make_folder(options.save_failures)
+        ended_by = None
         try:
             yield runner, record
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, Exception) as error:
+            ended_by = error
             record.environment.interrupted = True
-        except Exception:
-            if record.tally:  # Nothing that ends the run may cost the results so far.
-                record.environment.interrupted = True
-                publish.write_files(record, options.outputs)
-            raise
-    if record.environment.interrupted and not record.findings:
+    if runner.resuming:
+        runner.resuming.journal.close(in_order=not isinstance(ended_by, ForkServerEnded))
+    if ended_by and not record.findings:
         record.group_findings()
+    if isinstance(ended_by, Exception):
+        if record.tally:  # Nothing that ends the run may cost the results so far.
+            record.environment.warn(f"the run ended early: {ended_by}".splitlines()[0])
+            finish(options, record, lambda: terminal.show(record, grouped=True))
+        raise ended_by
 
 
-def run_jobs(options: Options, source: Source, runner: Runner, record: Record) -> None:
+def run_jobs(
+    options: Options, source: Source, runner: Runner, record: Record, inputs: Iterable[Path] = ()
+) -> None:
+    """`inputs` are the files that the jobs come from."""
     names = selected_backends(options, source)
     runner.load(names)
     absent = runner.environment.absent
@@ -85,6 +100,12 @@ def run_jobs(options: Options, source: Source, runner: Runner, record: Record) -
 
     if all(name in absent and not next(jobs(name), None) for name in names):
         raise InputError(f"the filters select only {names[0]}, which is absent: {absent[names[0]]}")
+    if options.journal:
+        runner.resuming = Resuming(open_journal(options.journal, runner.environment, inputs))
+    if options.outputs.lava:
+        from delegate.reports import lava
+
+        runner.listener = lava.streaming(record)
     with Progress(lambda: sum(1 for name in names for _ in jobs(name))) as progress:
         for name in names:
             progress.label = name

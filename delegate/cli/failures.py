@@ -42,6 +42,15 @@ def follow_up(
     findings = [f for f in _telling(record.findings) if save_in or record.fails(f.smallest)]
     seconds = _SECONDS_WHEN_SAVING if save_in else _SECONDS_WHEN_SHOWING
 
+    def follow_if_safe(finding: Finding, runner_of: RunnerOf) -> None:
+        if not runner.resuming:
+            return follow(finding, runner_of)
+        with runner.resuming.shrinking(finding.smallest) as is_safe:
+            if is_safe:
+                return follow(finding, runner_of)
+        subject = f"{finding.smallest.name} on {finding.smallest.backend}"
+        return record.environment.warn(f"{subject} was neither shrunk nor saved: it ends the run")
+
     def follow(finding: Finding, runner_of: RunnerOf) -> None:
         failure = finding.smallest
         control = None if failure.backend == BUILTIN else runner_of(BUILTIN)
@@ -71,7 +80,7 @@ def follow_up(
 
     with Progress(lambda: len(findings)) as progress:
         progress.label = "findings shrunk"
-        for _ in runner.spread(follow, findings):
+        for _ in runner.spread(follow_if_safe, findings):
             progress.done += 1
 
 

@@ -116,11 +116,14 @@ checking_flags = _group(
         metavar="N",
         help="Workers at a time. Default: 1.",
     ),
+    click.option("--exclusive", is_flag=True, help="One process at a time holds the delegate."),
     output_flags,
     click.option(
         "--save-failures", type=OUTPUT_FOLDER, metavar="DIR", help="A reproducer per finding."
     ),
 )
+
+journal_flag = _file("--journal", OUTPUT, "Keep each result here at once, and go on from there.")
 
 
 def choice(flags: dict[str, Any]) -> backends.Choice:
@@ -153,5 +156,7 @@ def options(flags: dict[str, Any]) -> Options:
         selection=selection(flags),
         outputs=outputs(flags),
         save_failures=flags["save_failures"],
+        exclusive=flags["exclusive"],
+        journal=flags.get("journal"),
         listing=next((listing for flag, listing in listings.items() if flags[flag]), None),
     )

@@ -21,6 +21,7 @@ from delegate.runtime.backends import BUILTIN
     help="An .npy for each input in order, or an .npz. Default: seeded values.",
 )
 @flags.checking_flags
+@flags.journal_flag
 @click.option("--save-real-data", is_flag=True, help="Put your weights and inputs in reproducers.")
 def command(file: Path, inputs: tuple[Path, ...], save_real_data: bool, **given: Any) -> int:
     """Find the node at which a .tflite model goes wrong."""

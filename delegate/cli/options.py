@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from delegate.engine.start import fork_server
+from delegate.engine.start import RuntimeServer, fork_server
 from delegate.reports.outputs import Outputs
 from delegate.runtime.backends import Choice
 from delegate.sources.selection import Selection
-from delegate.workers.fork_server import ForkServer
 
 
 @dataclass(frozen=True)
@@ -23,10 +22,12 @@ class Options:
     save_failures: Path | None = None
     # "cases", "suites" or "count", to list and not run.
     listing: str | None = None
+    exclusive: bool = False
+    journal: Path | None = None
 
 
 @contextlib.contextmanager
-def started(options: Options, *preload: str) -> Iterator[ForkServer | None]:
+def started(options: Options, *preload: str) -> Iterator[RuntimeServer | None]:
     """Enter this before any slow import: the runtime then loads beside it. A listing needs none."""
     if options.listing:
         yield None

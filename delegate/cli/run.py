@@ -10,6 +10,7 @@ from delegate.cli.options import started
 @click.command("run")
 @click.argument("paths", nargs=-1, type=flags.PATH)
 @flags.checking_flags
+@flags.journal_flag
 def command(paths: tuple[Path, ...], **given: Any) -> int:
     """Run case files or folders; with none, the built-in suites."""
     options = flags.options(given)
@@ -23,7 +24,7 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
         if server is None:
             return check.list_cases(options, source)
         with check.checking(options, server) as (runner, record):
-            check.run_jobs(options, source, runner, record)
+            check.run_jobs(options, source, runner, record, suites.files(paths))
             if options.save_failures:
                 follow_up(
                     record,

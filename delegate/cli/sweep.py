@@ -17,6 +17,7 @@ from delegate.sources.selection import Filter
 @click.option("--cases", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Only the first N.")
 @click.option("--seed", type=click.IntRange(0, 2**63), default=0, metavar="S", help="Other data.")
 @flags.checking_flags
+@flags.journal_flag
 def command(
     operator: tuple[str, ...], quick: bool, cases: int | None, seed: int, **given: Any
 ) -> int:

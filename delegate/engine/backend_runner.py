@@ -4,10 +4,12 @@ import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 from delegate.check import verdict
 from delegate.engine.job import Job
-from delegate.errors import InternalError, LoadError
+from delegate.engine.warm_up import smallest_job
+from delegate.errors import BackendHangs, InputError, InternalError, LoadError
 from delegate.result import FAILURES, Result, Verdict
 from delegate.runtime.backends import BUILTIN, Backend
 from delegate.runtime.session import Session
@@ -17,6 +19,11 @@ from delegate.workers.worker import Answer, Worker
 # A sweep fails in thousands. After this many of a kind have failed again alone, the rest are
 # run again in a second worker, and alone only if that disagrees.
 _ALONE_PER_SYMPTOM = 3
+_TIMEOUTS_BETWEEN_CHECKS = 3
+_NOT_CONFIRMED = "it was not run again, as the delegate no longer loads"
+
+Task: TypeAlias = Callable[[Session], Result]
+TaskFor: TypeAlias = Callable[[Job], Task]
 
 
 def cannot_load(backend: Backend, error: LoadError) -> LoadError:
@@ -35,6 +42,7 @@ class BackendRunner:
         self._control = new_worker(Backend(BUILTIN))
         # How many failures have failed again alone, by operator and symptom.
         self._confirmed: Counter[tuple[str, str]] = Counter()
+        self._timeouts = 0
 
     def perform(self, task: Callable[[Session], Answer]) -> Answer | Crash:
         """Run any task, once."""
@@ -43,47 +51,89 @@ class BackendRunner:
 
     def attempt(self, job: Job) -> Result:
         """A job's first result, which nothing has confirmed."""
-        return self._result(job, self.perform(job))
+        return self._result(job, self.perform(replace(job, review=None)))
 
     def judge(self, jobs: Sequence[Job]) -> list[Result]:
         """The confirmed results, in the jobs' order."""
         return [result for _, result in sorted(self.results(jobs), key=lambda pair: pair[0])]
 
-    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Result]]:
-        """Each job's place and confirmed result, as soon as it is known."""
+    def results(
+        self, jobs: Sequence[Job], task_for: TaskFor = lambda job: job
+    ) -> Iterator[tuple[int, Result]]:
+        """Each job's place and final result, as soon as it is known."""
+        tasks = [task_for(replace(job, review=None) if job.review else job) for job in jobs]
+        unreviewed = []
+        try:
+            for n, result in self._confirmed_results(jobs, tasks):
+                if review := jobs[n].review:
+                    unreviewed.append((n, review, result))  # The workers are still busy.
+                else:
+                    yield n, result
+        except InputError:
+            yield from ((n, result) for n, _, result in unreviewed if result.verdict in FAILURES)
+            raise
+        for n, review, result in unreviewed:
+            yield n, review(result, self)
+
+    def _confirmed_results(
+        self, jobs: Sequence[Job], tasks: Sequence[Task]
+    ) -> Iterator[tuple[int, Result]]:
+        unconfirmed: dict[int, Result] = {}
+
+        def confirm(n: int) -> tuple[int, Result]:
+            result = self._confirm(jobs[n], tasks[n], unconfirmed[n])
+            del unconfirmed[n]
+            return n, result
+
         # The sweep's operators take turns, but one's cases in a row find its code in the cache.
         order = sorted(range(len(jobs)), key=lambda n: jobs[n].operator * jobs[n].generated)
-        failed, familiar = [], []
-        for n, answer in zip(
-            order, self._answers(self.main, [jobs[n] for n in order]), strict=True
-        ):
-            if isinstance(answer, Crash) or answer.verdict in FAILURES:
-                failed.append((n, answer))
-            else:
-                yield n, answer
-        for n, answer in failed:
-            # A crash costs a process wherever it runs, so it may as well run alone.
-            if isinstance(answer, Result) and self._is_familiar(jobs[n], answer):
-                familiar.append((n, answer))
-            else:
-                yield n, self._confirm(jobs[n], answer)
-        again = list(self._answers(self.second, [jobs[n] for n, _ in familiar]))
-        for (n, first), answer in zip(familiar, again, strict=True):
-            agrees = isinstance(answer, Result) and answer.verdict is first.verdict
-            yield n, first if agrees else self._confirm(jobs[n], first)
+        answers = self._answers(self.main, [tasks[n] for n in order])
+        try:
+            for n, answer in zip(order, answers, strict=True):
+                if (result := self._result(jobs[n], answer)).verdict not in FAILURES:
+                    yield n, result
+                    continue
+                unconfirmed[n] = result
+                if isinstance(answer, Crash):  # Its worker is gone, so nothing else is running.
+                    yield confirm(n)
+                if result.verdict is Verdict.TIMEOUT:
+                    self._stop_if_everything_hangs()
+            for n in list(unconfirmed):
+                if not self._is_familiar(jobs[n], unconfirmed[n]):
+                    yield confirm(n)
+            again = list(self._answers(self.second, [tasks[n] for n in unconfirmed]))
+            for n, answer in zip(list(unconfirmed), again, strict=True):
+                agrees = isinstance(answer, Result) and answer.verdict is unconfirmed[n].verdict
+                yield (n, unconfirmed.pop(n)) if agrees else confirm(n)
+        except LoadError:
+            for n, result in unconfirmed.items():
+                yield n, replace(result, detail=f"{result.detail}; {_NOT_CONFIRMED}")
+            raise
+
+    def _stop_if_everything_hangs(self) -> None:
+        self._timeouts += 1
+        if self._timeouts % _TIMEOUTS_BETWEEN_CHECKS:
+            return
+        with contextlib.closing(self._fresh):
+            [answer] = self._answers(self._fresh, [smallest_job()])
+        if isinstance(answer, Crash) and not answer.signal:
+            raise BackendHangs(
+                f"stopped early: {self.backend.name} hangs on every case, even on a float32 ADD "
+                "of four elements; reset the device or, if it is only slow, raise --timeout"
+            )
 
     def _is_familiar(self, job: Job, failure: Result) -> bool:
         return (
             job.generated and self._confirmed[job.operator, failure.symptom] >= _ALONE_PER_SYMPTOM
         )
 
-    def _confirm(self, job: Job, answer: Result | Crash) -> Result:
+    def _confirm(self, job: Job, task: Task, first: Result) -> Result:
         """Run a failure again, alone in a fresh worker."""
         with contextlib.closing(self._fresh):
-            [again] = self._answers(self._fresh, [job])
+            [again] = self._answers(self._fresh, [task])
         if isinstance(again, Crash) and _is_ours(again):
             raise InternalError(f"{job.id}: in delegate-check's own code, the process {again}")
-        first, alone = self._result(job, answer), self._result(job, again)
+        alone = self._result(job, again)
         if alone.verdict is not first.verdict:
             then = f"then {alone.verdict} alone"
             detail = f"first {first.verdict} ({first.detail}), {then} in a fresh worker"
@@ -95,7 +145,7 @@ class BackendRunner:
     def _blame(self, job: Job, crash: Crash) -> Result:
         control = None
         if crash.stage is Stage.PREPARE and not crash.in_tflite:  # TFLite's own runs then too.
-            [answer] = self._control.perform([job])
+            [answer] = self._control.perform([replace(job, review=None)])
             control = answer if isinstance(answer, Crash) else None
         outcome = verdict.blamed(crash, on_builtin=self.backend.name == BUILTIN, control=control)
         return self._crash_result(job, crash, outcome)

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import NoReturn, TypeAlias
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 from delegate.case import Case
 from delegate.check.test import Test
@@ -15,6 +15,9 @@ from delegate.errors import Unsupported
 from delegate.operators import registry
 from delegate.result import FAILURES, Result, Verdict
 from delegate.runtime.session import Session
+
+if TYPE_CHECKING:
+    from delegate.engine.backend_runner import BackendRunner
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,11 @@ class Job:
     node: int | None = None
     # What sets the test apart from its siblings, as names and values.
     traits: tuple[tuple[str, object], ...] = ()
+    subgraph: int = 0
+    # The key of the model's signature that it runs, where there are several.
+    signature: str = ""
+    # Has the last word on the confirmed result, in the main process. It may run more tests.
+    review: "Callable[[Result, BackendRunner], Result] | None" = None
 
     def __call__(self, session: Session) -> Result:
         made = None
@@ -57,7 +65,9 @@ class Job:
     def of(self, made: Case | Test) -> "Job":
         """Another test under the same names, as when this one is shrunk."""
         recipe = functools.partial(_given, made)
-        return replace(self, recipe=recipe, generated=False, mirrored=False)
+        return replace(
+            self, recipe=recipe, generated=False, mirrored=False, signature="", review=None
+        )
 
     def result(self, backend: str, outcome: Outcome, made: Case | Test | None = None) -> Result:
         names = self.id, self.suite, self.name, self.operator, backend
@@ -66,12 +76,12 @@ class Job:
             fields["type"] = _type(made)
             fields["lowerings"] = made.lowerings if isinstance(made, Case) else ()
         if isinstance(made, Test):
-            fields["signature"] = str(made.graph)
+            fields["signature"] = self.signature or str(made.graph)
         elif made and outcome.verdict is not Verdict.PASS:
             fields["signature"] = str(made)
         if made and outcome.verdict in FAILURES:
             fields |= {"elements": elements(made), "traits": self._traits(made)}
-        return Result(*names, node=self.node, **fields)
+        return Result(*names, node=self.node, subgraph=self.subgraph, **fields)
 
     def _traits(self, made: Case | Test) -> dict[str, str]:
         traits = {"type": _type(made), **dict(self.traits)}

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from delegate.runtime.session import Session
 from delegate.workers.trace import Crash
 from delegate.workers.worker import Worker
 
+_IS_A_SWITCH = re.compile(r"\d*|true|false|yes|no|on|off", re.IGNORECASE)
 _HOW_TO_GET = {
     "library": "give --delegate LIB or set ARMNN_DELEGATE, or use docker/cross-test",
     "CpuRef": "it needs an Arm NN built with its reference backend",
@@ -27,7 +29,11 @@ _HOW_TO_GET = {
 
 
 class Loader:
-    def __init__(self, server: RuntimeServer, choice: Choice, timeout: float) -> None:
+    def __init__(
+        self, server: RuntimeServer, choice: Choice, timeout: float, exclusive: bool
+    ) -> None:
+        # Only one process at a time may hold the delegate. So only one thread may use workers.
+        self.exclusive = exclusive
         self.environment = this_machine()
         self.environment.note_runtime(server.argument)
         if doubt := runtimes.doubt(server.argument, named=server.runtime_named):
@@ -40,6 +46,7 @@ class Loader:
         self._loaded: dict[str, Backend] = {}
         # Each has the worker that showed that its backend loads.
         self._spare: dict[str, BackendRunner] = {}
+        self._with_delegate: list[Worker[Session]] = []
 
     def load(self, names: Iterable[str]) -> None:
         """Try these of the chosen backends. One that was asked for by name must load."""
@@ -48,7 +55,7 @@ class Loader:
         for backend in self._choice.backends:
             if backend.name in wanted:
                 try:
-                    self._note(self._started(backend))
+                    self._note(self._started(self._without_cache(backend)))
                 except LoadError as error:
                     self._note_absence(backend, error)
         if warning := self._choice.unused_options(self.environment.absent):
@@ -63,6 +70,10 @@ class Loader:
         return self._spare.pop(name, None) or BackendRunner(self.backend(name), self._worker)
 
     def _worker(self, backend: Backend) -> Worker[Session]:
+        def before_start() -> None:
+            for other in self._with_delegate if self.exclusive and holds_delegate else ():
+                other.close()
+
         def crashed_at_exit(crash: Crash) -> None:
             last_words = native_log.essence("\n".join(crash.log.splitlines()[:2]))
             self.environment.warn(
@@ -71,7 +82,28 @@ class Loader:
             )
 
         setup = functools.partial(Session, self._server.argument, backend)
-        return Worker(self._server, setup, self._timeout, crashed_at_exit)
+        holds_delegate = backend.name not in backends.EMBEDDED
+        worker = Worker(
+            self._server,
+            setup,
+            self._timeout,
+            before_start=before_start,
+            crashed_at_exit=crashed_at_exit,
+        )
+        if holds_delegate:
+            self._with_delegate.append(worker)
+        return worker
+
+    def _without_cache(self, backend: Backend) -> Backend:
+        """Some delegates keep one compiled graph in a file, and load it for any model."""
+        keys = [key for key in backend.options if "cache" in key.lower()]
+        if all(_IS_A_SWITCH.fullmatch(backend.options[key]) for key in keys):
+            return backend
+        self.environment.warn(
+            f"left out of --delegate-options: {', '.join(keys)}; a cached graph would be loaded "
+            "in place of the next one, so every graph was compiled anew"
+        )
+        return replace(backend, options={k: v for k, v in backend.options.items() if k not in keys})
 
     def _started(self, backend: Backend) -> BackendRunner:
         """Only the first worker sees OpenCL. Starting it would be most of a new worker's cost."""
@@ -110,6 +142,15 @@ class Loader:
         environment.delegate = backend.library
         library = runner.perform(Session.armnn_library)
         environment.armnn = library if library and isinstance(library, str) else None
+        try:
+            if not self.exclusive:
+                runner.second.start()
+        except LoadError as error:
+            self.exclusive = True
+            environment.warn(
+                f"{backend.name} does not load in a second process, so one at a time holds it, "
+                f"as with --exclusive: {native_log.essence(str(error))}"
+            )
         if backend.armnn_backends and not backends.is_armnn(backend.library):
             environment.warn(
                 f"{backend.library} does not look like Arm NN, so {backend.name} may mean "

@@ -9,13 +9,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from delegate.check.verdict import Outcome
 from delegate.engine.backend_runner import BackendRunner
 from delegate.engine.job import Job
 from delegate.engine.loading import Loader
+from delegate.engine.resuming import Resuming
 from delegate.engine.start import RuntimeServer
+from delegate.errors import InputError, InternalError
 from delegate.result import Result, Verdict
 from delegate.runtime import backends, runtimes
 from delegate.runtime.backends import Choice
@@ -31,13 +33,35 @@ _LARGEST_BATCH = 1024
 _QUIET = (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.SKIPPED)
 
 
+class _Batch(NamedTuple):
+    results: dict[int, Result]
+    seconds_each: float
+    # What cut it short. The results so far still count.
+    error: Exception | None = None
+
+    def in_order(self) -> Iterator[Result]:
+        yield from (self.results[place] for place in sorted(self.results))
+        if self.error:
+            raise self.error
+
+
 class Runner:
     """Use it as a context manager: leaving it ends every process that it started."""
 
     def __init__(
-        self, server: RuntimeServer, choice: Choice, *, workers: int, timeout: float
+        self,
+        server: RuntimeServer,
+        choice: Choice,
+        *,
+        workers: int,
+        timeout: float,
+        exclusive: bool = False,
     ) -> None:
-        self._loader = Loader(server, choice, timeout)
+        # With a journal.
+        self.resuming: Resuming | None = None
+        # Hears of each result as soon as it is known, so in no fixed order. One call at a time.
+        self.listener: Callable[[Result], None] = lambda result: None
+        self._loader = Loader(server, choice, timeout, exclusive)
         self.environment = self._loader.environment
         self.load = self._loader.load
         self.backend = self._loader.backend
@@ -46,6 +70,7 @@ class Runner:
         self._workers = workers
         self._timeout = timeout
         self._threads = ThreadPoolExecutor(workers)
+        self._telling = threading.Lock()
 
     def __enter__(self) -> "Runner":
         return self
@@ -61,15 +86,16 @@ class Runner:
         runners: dict[tuple[int, str], BackendRunner] = {}
 
         def runner_of(name: str) -> BackendRunner:
-            key = threading.get_ident(), name
+            key = 0 if self._loader.exclusive else threading.get_ident(), name
             if key not in runners:
                 runners[key] = self.on(name)
             return runners[key]
 
         pending: collections.deque[Future[Answer]] = collections.deque()
+        most_pending = 1 if self._loader.exclusive else 2 * self._workers + 1
         for item in items:
             pending.append(self._threads.submit(work, item, runner_of))
-            if len(pending) == 2 * self._workers + 1:
+            if len(pending) == most_pending:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -78,21 +104,43 @@ class Runner:
 
     def results(self, name: str, jobs: Iterable[Job]) -> Iterator[Result]:
         """A result for each job, in the jobs' order whatever the number of workers."""
+        waiting = iter(jobs)
         if name in self.environment.absent:
-            yield from (self.skipped(name, job) for job in jobs)
+            yield from (self._told(self.skipped(name, job)) for job in waiting)
             return
-
-        def judge(batch: Sequence[Job], runner_of: RunnerOf) -> tuple[list[Result], float]:
-            started = time.monotonic()
-            results = list(map(self.with_command, batch, runner_of(name).judge(batch)))
-            return results, (time.monotonic() - started) / len(batch)
-
-        waiting, size = iter(jobs), 1
+        if self.resuming and self.resuming.is_careful(name):
+            runner = self.on(name)
+            while self.resuming.is_careful(name) and (job := next(waiting, None)):
+                yield from self._judged([job], runner, sync=True).in_order()
+            runner.close()
+        size = 1
         batches = iter(lambda: list(itertools.islice(waiting, size)), [])
-        for results, seconds_each in self.spread(judge, batches):
-            fitting = int(_BATCH_SECONDS / (seconds_each + 1e-9))
+        for batch in self.spread(lambda jobs, of: self._judged(jobs, of(name)), batches):
+            fitting = int(_BATCH_SECONDS / (batch.seconds_each + 1e-9))
             size = max(1, min(fitting, size * 2, _LARGEST_BATCH))
-            yield from results
+            yield from batch.in_order()
+
+    def _judged(self, jobs: Sequence[Job], runner: BackendRunner, sync: bool = False) -> _Batch:
+        resuming, started, results = self.resuming, time.monotonic(), {}
+        for n, job in enumerate(jobs):
+            if resuming and (known := resuming.known(runner.backend.name, job)):
+                results[n] = self._told(self.with_command(job, known))
+        new = [n for n in range(len(jobs)) if n not in results]
+        try:
+            for place, result in runner.results(
+                [jobs[n] for n in new],
+                lambda job: resuming.task(job, sync=sync) if resuming else job,
+            ):
+                result = self.with_command(jobs[new[place]], result)
+                results[new[place]] = self._told(resuming.add(result) if resuming else result)
+        except (InputError, InternalError) as error:
+            return _Batch(results, 0.0, error)
+        return _Batch(results, (time.monotonic() - started) / len(jobs))
+
+    def _told(self, result: Result) -> Result:
+        with self._telling:
+            self.listener(result)
+        return result
 
     def skipped(self, name: str, job: Job) -> Result:
         detail = f"{name} is absent: {self.environment.absent[name]}"

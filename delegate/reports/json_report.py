@@ -3,24 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import IO, Any
+from typing import IO
 
 from delegate.reports.text import LAVA_MARK
-from delegate.result import FORMAT, Finding, Result
+from delegate.result import FORMAT, Finding, Result, stored_fields
 from delegate.results.record import Record
 
-ALWAYS = ("id", "suite", "name", "operator", "backend", "verdict", "detail", "lowerings")
-
-
-def _fields(value: Any) -> dict[str, Any]:
-    if isinstance(value, Result):
-        return {
-            k: v for k, v in vars(value).items() if v or k in ALWAYS or (k == "node" and v == 0)
-        }
-    return dict(vars(value))
-
-
-_encoder = json.JSONEncoder(default=_fields, allow_nan=False)
+_encoder = json.JSONEncoder(default=stored_fields, allow_nan=False)
 
 
 def encode(value: object) -> str:

@@ -4,10 +4,10 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from delegate.reports.console import say
-from delegate.result import Verdict
+from delegate.result import Result, Verdict
 from delegate.results.record import Record
 
 # LAVA ends a signal at `>` and splits it at white space and `=`. A name is also part of a URL.
@@ -17,13 +17,23 @@ _LONGEST_NAME = 200
 
 
 def signals(records: Sequence[Record]) -> Iterator[str]:
+    """Those that have not been sent yet."""
     for record in records:
         board = [record.environment.board] if len(records) > 1 else []
-        for result in record:
-            passed = result.verdict is Verdict.PASS
-            word = "fail" if record.fails(result) else "pass" if passed else "skip"
-            name = case_name(*board, result.backend, result.id)
-            yield f"<LAVA_SIGNAL_TESTCASE TEST_CASE_ID={name} RESULT={word}>\n"
+        for result in () if record.is_streamed else record:
+            yield _signal(record, result, *board)
+
+
+def streaming(record: Record) -> Callable[[Result], None]:
+    """A function that sends a result's signal at once, so that a board that dies has told it."""
+    record.is_streamed = True
+    return lambda result: send([_signal(record, result)])
+
+
+def _signal(record: Record, result: Result, *board: str) -> str:
+    word = "fail" if record.fails(result) else "pass" if result.verdict is Verdict.PASS else "skip"
+    name = case_name(*board, result.backend, result.id)
+    return f"<LAVA_SIGNAL_TESTCASE TEST_CASE_ID={name} RESULT={word}>\n"
 
 
 def send(lines: Iterable[str]) -> None:

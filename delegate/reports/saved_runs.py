@@ -2,11 +2,11 @@
 
 import contextlib
 import re
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from delegate.errors import ExitCode, InputError
+from delegate.files import scratch_file
 from delegate.reports import changes, publish, terminal
 from delegate.reports.console import Styled, heading, say
 from delegate.reports.outputs import Outputs
@@ -27,7 +27,7 @@ def report(paths: Sequence[Path], outputs: Outputs) -> ExitCode:
         def new_record(environment: Environment) -> Record:
             return stack.enter_context(contextlib.closing(publish.new_record(environment, outputs)))
 
-        with tempfile.TemporaryFile() as spool:
+        with scratch_file() as spool:
             parts = [part for path in paths for part in saved.read(path, spool)]
             records = merge.records(parts, new_record)
         if outputs.write_baseline:

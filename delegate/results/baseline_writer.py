@@ -1,11 +1,12 @@
 """Writing a baseline, without losing what the file said of cases that were not run."""
 
 import heapq
+import io
 import itertools
-import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO
 
+from delegate.files import needing_scratch_space, scratch_file
 from delegate.result import Result, Verdict
 from delegate.results import case_sets
 from delegate.results.baseline import Baseline, Line, key
@@ -24,9 +25,10 @@ class _SortedLines:
     def add(self, line: str) -> None:
         self._recent.append(line)
         if len(self._recent) == _LINES_IN_MEMORY:
-            run = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
-            run.writelines(sorted(self._recent))
-            run.seek(0)
+            with needing_scratch_space():
+                run = io.TextIOWrapper(io.BufferedRandom(scratch_file()), "utf-8")
+                run.writelines(sorted(self._recent))
+                run.seek(0)
             self._runs, self._recent = [*self._runs, run], []
 
     def __bool__(self) -> bool:

@@ -2,11 +2,11 @@
 
 import os
 import pickle
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from delegate.files import scratch_file, write_scratch
 from delegate.result import Finding, Result, Verdict
 from delegate.results.baseline import Baseline
 from delegate.results.findings import Findings
@@ -31,8 +31,10 @@ class Record:
         self.findings: list[Finding] = []
         # Outputs that were asked for and could not be written.
         self.unwritten: list[Path] = []
+        # Each result's LAVA signal went out as it was known.
+        self.is_streamed = False
         self._grouping = Findings()
-        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._spool = scratch_file()
         # Each chunk's offset and length, and whether it holds anything but plain passes.
         self._chunks: list[tuple[int, int, bool]] = []
         self._recent: list[Result] = []
@@ -45,7 +47,7 @@ class Record:
             self.baseline.check(result)
         if len(self._recent) == _CHUNK:
             data, offset = pickle.dumps(self._recent), self._spool.tell()
-            self._spool.write(data)
+            write_scratch(self._spool, data)
             chunk = (offset, len(data), any(map(_is_notable, self._recent)))
             self._chunks, self._recent = [*self._chunks, chunk], []
 

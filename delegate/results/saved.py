@@ -1,5 +1,7 @@
 """Reading saved JSON reports. Their results wait in a temporary file."""
 
+import codecs
+import io
 import math
 import os
 import pickle
@@ -13,7 +15,7 @@ import pydantic
 from delegate import files
 from delegate.errors import InputError
 from delegate.result import FORMAT, Finding, Result
-from delegate.results import json_stream
+from delegate.results import journal, json_stream
 from delegate.runtime.environment import Environment
 
 # The type of each member of a report, or of its items. Fields that they lack are ignored.
@@ -47,7 +49,9 @@ class Part:
         if (its_key := key(result)) in self.places:
             raise _Invalid(f"it has two results for {result.id} on {result.backend}")
         self.places[its_key] = self.spool.tell()
-        pickle.dump(replace(result, board="") if result.board else result, self.spool)
+        files.write_scratch(
+            self.spool, pickle.dumps(replace(result, board="") if result.board else result)
+        )
 
     def results(self) -> Iterator[Result]:
         for place in self.places.values():
@@ -57,11 +61,13 @@ class Part:
 
 def read(path: Path, spool: IO[bytes]) -> list[Part]:
     """A part for each board in the report. Read every file before any part's results."""
-    with files.naming(path), path.open(encoding="utf-8-sig") as file:
+    with files.naming(path), path.open("rb") as raw:
+        file = io.TextIOWrapper(raw, "utf-8-sig")
         try:
             if os.fstat(file.fileno()).st_size > json_stream.FILE_BYTES:
                 raise InputError(json_stream.TOO_LARGE)
-            parts = _Reader(spool).read(file)
+            is_journal = raw.peek().removeprefix(codecs.BOM_UTF8).startswith(journal.START)
+            parts = [_from_journal(raw, spool)] if is_journal else _Reader(spool).read(file)
         except UnicodeDecodeError:
             raise InputError(f"{path}: not UTF-8 text, so not a report as --json writes") from None
         except InputError as error:
@@ -69,6 +75,24 @@ def read(path: Path, spool: IO[bytes]) -> list[Part]:
     for part in parts:
         part.environment.board = part.environment.board or path.stem
     return parts
+
+
+def _from_journal(file: IO[bytes], spool: IO[bytes]) -> Part:
+    part, is_finished = Part(spool), False
+    for _, entry in journal.entries(file):
+        if "result" in entry:
+            part.add(result_from(entry["result"], "a result"))
+        if "environment" in entry:
+            part.environment = _validated(_ENVIRONMENT, entry["environment"], "environment")
+            is_finished = bool(entry.get("finished"))
+    part.environment.interrupted = not is_finished
+    return part
+
+
+def result_from(value: Any, place: str) -> Result:
+    result: Result = _validated(_LISTS["results"], value, place)
+    _check(result, place)
+    return result
 
 
 class _Reader:

@@ -19,7 +19,7 @@ _ONNX_SETTINGS = "data.json"
 
 def jobs(paths: Sequence[Path]) -> list[Job]:
     """Everything is read at once, so that bad input stops a run before it starts."""
-    found = {os.path.realpath(file): file for path in paths for file in _files(path)}
+    found = {os.path.realpath(file): file for path in paths for file in case_files(path)}
     files = list(found.values())
     everything: list[Job] = []
     for file, label in zip(files, _labels(files), strict=True):
@@ -36,7 +36,7 @@ def jobs(paths: Sequence[Path]) -> list[Job]:
     return everything
 
 
-def _files(path: Path) -> Iterator[Path]:
+def case_files(path: Path) -> Iterator[Path]:
     with naming(path):
         if not path.is_dir():
             yield path
@@ -45,7 +45,7 @@ def _files(path: Path) -> Iterator[Path]:
             if child.name.startswith("."):
                 continue
             if child.is_dir() and not child.is_symlink():
-                yield from _files(child)
+                yield from case_files(child)
             elif child.is_file() and (child.name.lower() == _ONNX_MODEL or _is_case_file(child)):
                 yield child
 

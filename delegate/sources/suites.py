@@ -1,6 +1,6 @@
 """What `run` and `build` take: the user's paths or, with none, the built-in suites."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from delegate.engine.job import Source
@@ -14,3 +14,11 @@ def source(paths: Sequence[Path]) -> Source:
 
     everything = jobs(paths)
     return lambda backend: everything
+
+
+def files(paths: Sequence[Path]) -> Iterator[Path]:
+    """Those that the cases come from."""
+    from delegate.sources.paths import case_files
+
+    for path in paths:
+        yield from case_files(path)

@@ -7,12 +7,12 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Sequence
 from typing import Any
 
-from delegate.errors import InputError
+from delegate.errors import ForkServerEnded
+from delegate.files import scratch_file
 from delegate.workers.serving import MESSAGE_BYTES, Raised
 from delegate.workers.trace import describe_exit, take_end
 
@@ -50,7 +50,7 @@ class ForkServer:
         self.argument = argument
         self._greeting = ""
         self._lock = threading.Lock()
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._log = scratch_file()
         # Packets keep each message together with its files.
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         arguments = [str(theirs.fileno()), argument, " ".join(modules), *map(str, sys.path)]
@@ -95,7 +95,7 @@ class ForkServer:
             ending = describe_exit(self._process.wait())
             log = take_end(self._log.fileno()).decode(errors="replace")
             message = f"the process that starts workers ended with {ending}\n{log}"
-            raise InputError(message.strip()) from None
+            raise ForkServerEnded(message.strip()) from None
         if isinstance(reply, Raised):
             raise reply.error
         return reply

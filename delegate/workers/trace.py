@@ -7,8 +7,9 @@ import mmap
 import os
 import signal
 import struct
-import tempfile
 from dataclasses import dataclass
+
+from delegate.files import needing_scratch_space, scratch_file
 
 LOG_LIMIT = 8192
 _SIGNAL_NAMES = {each.value: each.name for each in signal.Signals}
@@ -50,9 +51,10 @@ def describe_exit(code: int) -> str:
 
 def new_files() -> tuple[io.FileIO, io.FileIO]:
     """The two nameless files of a Trace."""
-    state, log = (tempfile.TemporaryFile(buffering=0) for _ in range(2))  # noqa: SIM115
+    state, log = scratch_file(), scratch_file()
     # Written and not just sized: on a full disk, mapped memory with no block behind it is SIGBUS.
-    state.write(bytes(_STATE.size))
+    with needing_scratch_space():
+        state.write(bytes(_STATE.size))
     fcntl.fcntl(log, fcntl.F_SETFL, os.O_APPEND)
     return state, log
 

@@ -36,11 +36,14 @@ class Worker(Generic[State]):
         server: ForkServer,
         setup: Callable[[Trace], AbstractContextManager[State]],
         timeout: float,
+        *,
+        before_start: Callable[[], None],
         crashed_at_exit: Callable[[Crash], None],
     ) -> None:
         self._server = server
         self._setup = setup
         self._timeout = timeout
+        self._before_start = before_start
         self._crashed_at_exit = crashed_at_exit
         self._pid = 0
         self._performed = 0
@@ -49,6 +52,7 @@ class Worker(Generic[State]):
         """Raises LoadError."""
         if self._pid:
             return
+        self._before_start()
         with contextlib.ExitStack() as stack:
             files = [stack.enter_context(file).fileno() for file in new_files()]
             self._trace = stack.enter_context(contextlib.closing(Trace(*files)))

@@ -16,11 +16,6 @@ from delegate.workers import worker
 from tests.support import ROOT, addition, entry, suite, write_cases
 
 
-@pytest.fixture
-def three_cases(tmp_path):
-    return write_cases(tmp_path / "three.json", addition(2), addition(3), addition(4))
-
-
 @pytest.mark.parametrize(
     ("fault", "verdict", "fields", "words"),
     [
