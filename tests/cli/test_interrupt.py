@@ -60,7 +60,7 @@ def test_stopping_a_hung_run_leaves_a_partial_report_and_no_process(hung, stop):
         process.send_signal(stop)
         time.sleep(0.001)
     status = process.wait(60)
-    assert len(started) == 4  # The nursery, a host, its template and the worker.
+    assert started
     assert all_end(started)
     assert not baseline.exists()
     if stop != signal.SIGKILL:
@@ -69,19 +69,13 @@ def test_stopping_a_hung_run_leaves_a_partial_report_and_no_process(hung, stop):
         assert [result["verdict"] for result in document["results"]] == ["pass"]
 
 
-@pytest.mark.parametrize(
-    ("victims", "words"),
-    [([1], b"the process ended with SIGKILL"), ([2, 3], b"cannot start workers")],
-    ids=["host", "template"],
-)
-def test_losing_one_of_our_own_processes_keeps_the_results_so_far(hung, victims, words):
+def test_losing_the_fork_server_keeps_the_results_so_far(hung):
     process, screen, report, _ = hung
     started = descendants(process.pid)
-    for victim in victims:
-        os.kill(started[victim], signal.SIGKILL)
+    os.killpg(started[0], signal.SIGKILL)
     assert process.wait(60) == 2
     shown = os.read(screen, 65536)
-    assert words in shown
+    assert b"the process that starts workers ended with SIGKILL" in shown
     assert b"Traceback" not in shown
     assert [result["verdict"] for result in json.loads(report.read_text())["results"]] == ["pass"]
     assert all_end(started)

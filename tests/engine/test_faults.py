@@ -116,7 +116,7 @@ def test_a_mirrored_case_is_also_compared_with_plain_tflite():
 
         def run(self, request, kernels=Kernels.BACKEND):
             plain = kernels is Kernels.PLAIN
-            return Execution(plain, not plain, [[job.recipe().outputs[0].data + plain]])
+            return Execution(plain, not plain, outputs=[[job.recipe().outputs[0].data + plain]])
 
     job = next(mirror.jobs("CpuRef"))
     assert "plain TFLite against expected" in job(PlainIsOff()).detail
