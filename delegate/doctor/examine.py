@@ -14,6 +14,7 @@ from delegate.doctor.diagnosis import Diagnosis
 from delegate.doctor.library import check_armnn, check_library
 from delegate.doctor.opencl import check_opencl
 from delegate.doctor.runtime import check_numpy, check_runtime
+from delegate.doctor.vulkan import check_vulkan
 from delegate.engine.start import fork_server
 from delegate.errors import ExitCode, InputError
 from delegate.runtime import backends
@@ -63,6 +64,7 @@ def examine(choice: Choice, library: str | None, runtime: str | None, timeout: f
     diagnosis.add(check)
     if software_gpu:
         facts.emulated.setdefault("gpu", f"software OpenCL: {software_gpu}")
+    diagnosis.add(check_vulkan(timeout))
 
     usable = [b for b in choice.backends if facts.runtime and (has_library or not b.library)]
     if usable:

@@ -14,7 +14,7 @@ from delegate.engine.runs import is_answered_early
 from delegate.files import naming
 from delegate.reports import case_folder
 from delegate.result import Result
-from delegate.runtime.backends import Backend
+from delegate.runtime.backends import WEBGPU, Backend
 from delegate.runtime.environment import Environment
 
 
@@ -34,6 +34,7 @@ def write(
         "tool": facts.tool,
         "case": str(test.case or test.graph),
         "data": "real" if real_data else "synthetic",
+        "runtime": facts.runtime,
         "backend": backend.name,
         "verdict": result.verdict,
         "detail": result.detail,
@@ -51,6 +52,9 @@ def write(
         "environment.json": json.dumps(dataclasses.asdict(facts), indent=2) + "\n",
         "reproduce.py": (resources.files(__package__) / "assets/reproduce.py").read_text("utf-8"),
     }
+    if backend.name == WEBGPU:
+        helper = resources.files("delegate.runtime") / "webgpu_interpreter.py"
+        texts[helper.name] = helper.read_text("utf-8")
     with naming(folder, "write"):
         _write_tolerances(folder, test)
         for name, text in texts.items():

@@ -17,13 +17,11 @@ ARMNN = (*ON_CPU, "GpuAcc")
 ARMNN_OPTIONAL = ("EthosNAcc", "GpuFsa", "TosaRef", "VsiNpu")
 NAMES = (*EMBEDDED, WEBGPU, *ARMNN, *ARMNN_OPTIONAL, EXTERNAL)
 ARMNN_LIBRARY = "libarmnnDelegate.so"
-# LiteRT's GpuOptions. Its own default is float16 arithmetic, which no float32 test would pass.
-WEBGPU_OPTIONS = {
-    "enforce_f32": True,
-    "infinite_float_capping": False,
-    "constant_tensor_sharing": False,
-    "allow_src_quantized_fc_conv_ops": False,
-}
+# Fields of LiteRT's GpuOptions.
+_WEBGPU_OPTIONS = (
+    *("enforce_f32", "infinite_float_capping"),
+    *("constant_tensor_sharing", "allow_src_quantized_fc_conv_ops"),
+)
 # What LiteRT prints whatever happens, with its search for the NPU compilers that it could use.
 WEBGPU_CHATTER = re.compile(
     r"^(INFO: \[\w+\.\w+:\d+\]|I\d{4} |WARNING: (Logging before|\[npu_registry|\[compiler_plugin)"
@@ -169,7 +167,7 @@ def _members(names: Iterable[str]) -> set[str]:
 
 
 def _webgpu_options(options: Mapping[str, str]) -> dict[str, str]:
-    ours = {key: value.lower() for key, value in options.items() if key in WEBGPU_OPTIONS}
+    ours = {key: value.lower() for key, value in options.items() if key in _WEBGPU_OPTIONS}
     for key, value in ours.items():
         if value not in _SWITCHES:
             raise InputError(f"the option {key} takes 0 or 1, not {options[key]!r}")

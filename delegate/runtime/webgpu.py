@@ -7,13 +7,15 @@ from pathlib import Path
 
 from delegate.errors import LoadError
 from delegate.runtime import runtimes
-from delegate.runtime.backends import WEBGPU_CHATTER, WEBGPU_OPTIONS
+from delegate.runtime.backends import WEBGPU_CHATTER
 from delegate.runtime.execution import Execution, Request, Step
 from delegate.runtime.webgpu_interpreter import Interpreter
 from delegate.workers.trace import Stage, Trace
 
 _ADAPTER = re.compile(r"Selected adapter: (.*), arch=.*backend=(\w+), adapterType=(.*)")
 _TOOK_SOME_NODES = "Initializing WebGPU-based API from graph"
+# Where in LiteRT an error passed, and what stands around each reason for declining.
+_PADDING = re.compile(r"ERROR: \[\S+\]|ERROR: Following operations .*|No operations will run .*")
 _NEEDS_LITERT = (
     "it needs the runtime litert with its GPU accelerator, as in PyPI's 2.4; "
     "tools/install --own-runtime installs that beside a vendor's runtime"
@@ -28,7 +30,7 @@ class WebGpu:
     def __init__(self, runtime: str, options: Mapping[str, str], trace: Trace) -> None:
         """Raises LoadError."""
         self._trace = trace
-        self._options = flags(options)
+        self._options = options
         if runtime != "litert":
             raise LoadError(f"the runtime is {runtime}: {_NEEDS_LITERT}")
         problem = ""
@@ -87,12 +89,7 @@ class WebGpu:
         return execution
 
 
-def flags(options: Mapping[str, str]) -> dict[str, bool]:
-    return WEBGPU_OPTIONS | {key: value == "1" for key, value in options.items()}
-
-
 def _telling(log: str) -> str:
-    """Without the chatter, and without lines that say only where in LiteRT an error passed."""
     lines = (line.strip("└ ") for line in WEBGPU_CHATTER.sub("", log).splitlines())
-    telling = (line for line in lines if line and not re.fullmatch(r"ERROR: \[\S+\]", line))
+    telling = (line for line in lines if line and not _PADDING.fullmatch(line))
     return "\n".join(dict.fromkeys(telling))

@@ -21,11 +21,12 @@ def _litert() -> tuple[Any, Any]:
 
 
 class Interpreter:
-    """`options` are the fields of LiteRT's GpuOptions. LiteRT's failures are RuntimeErrors."""
+    """`options` are the fields of LiteRT's GpuOptions, each "0" or "1"."""
 
-    def __init__(self, model: bytes, options: Mapping[str, bool]) -> None:
+    def __init__(self, model: bytes, options: Mapping[str, str]) -> None:
         self._model = model
-        self._options = options
+        # LiteRT's own default is float16 arithmetic, which would fail any test of float32.
+        self._options = {"enforce_f32": True} | {key: on == "1" for key, on in options.items()}
         # Without the CPU among its accelerators, LiteRT refuses to leave any node to it.
         self.all_on_gpu = True
         try:
@@ -53,7 +54,10 @@ class Interpreter:
     def allocate_tensors(self, resized: Mapping[int, Sequence[int]] = {}) -> None:
         # CompiledModel knows a signature's names, and only an interpreter the tensors' indices.
         tflite = importlib.import_module("ai_edge_litert.interpreter")
-        plain = tflite.Interpreter(model_content=self._model)
+        resolver = tflite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        plain = tflite.Interpreter(
+            model_content=self._model, experimental_op_resolver_type=resolver
+        )
         self._details = plain.get_input_details(), plain.get_output_details()
         self._signature = 0
         inputs, outputs = ([tensor["index"] for tensor in side] for side in self._details)

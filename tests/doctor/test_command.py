@@ -32,6 +32,7 @@ def test_text_and_json_file_of_a_working_delegate(cli, faulty):
         ("decline", 1, "was not delegated"),
         ("wrong_value", 1, "wrong on a float32 ADD"),
         ("crash_invoke", 1, "SIGSEGV at invoke"),
+        ("crash_prepare", 1, "probably an ABI mismatch"),
         ("crash_load", 2, "SIGSEGV at load"),
         ("crash_exit", 0, "SIGABRT at exit"),
     ],

@@ -71,3 +71,14 @@ def test_two_runtimes_of_the_system_need_a_choice(vendors, monkeypatch):
 def test_pip_is_advised_only_where_it_has_a_wheel(python, named, step, uses_pip):
     assert step in steps(python, named)
     assert ("pip install" in steps(python, named)) == uses_pip
+
+
+def test_every_report_says_which_runtime_was_taken(cli, vendors, tmp_path):
+    package, env = vendors
+    arguments = ["--backend", "builtin", "--id", "armnn/ADD_FP32", "--junit", "a.xml"]
+    run = cli(*arguments, env=env, report=True)
+    facts, taken = run.report["environment"], runtimes.locate("litert").folder
+    assert facts["runtime_path"] == str(taken)
+    assert facts["other_runtimes"] == [f"tflite-runtime in {package}"]
+    for text in (run.out, (tmp_path / "a.xml").read_text()):
+        assert f"the runtime is litert in {taken}, not the system" in text

@@ -16,19 +16,27 @@ import numpy as np
 here = Path(__file__).parent
 fault = json.loads((here / "fault.json").read_text())
 runtimes = ["ai_edge_litert", "tflite_runtime", "tensorflow.lite.python"]
+# The one that showed the fault, if it is here.
+runtimes.sort(key=lambda name: fault["runtime"].replace("-", "_") not in name)
 package = next(name for name in runtimes if importlib.util.find_spec(name.split(".")[0]))
 tflite = importlib.import_module(f"{package}.interpreter")
 print(ascii(fault["case"]), "on", fault["backend"], flush=True)
 
 library = sys.argv[1] if len(sys.argv) > 1 else fault["delegate"]
 resolver = "BUILTIN" if fault["backend"] == "XNNPACK" else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
-interpreter = tflite.Interpreter(
-    model_path=str(here / "model.tflite"),
-    experimental_delegates=[tflite.load_delegate(library, fault["options"])] if library else [],
-    experimental_op_resolver_type=tflite.OpResolverType[resolver],
-)
+on_gpu = fault["backend"] == "WebGPU"
+if on_gpu:
+    from webgpu_interpreter import Interpreter
+
+    interpreter = Interpreter((here / "model.tflite").read_bytes(), fault["options"])
+else:
+    interpreter = tflite.Interpreter(
+        model_path=str(here / "model.tflite"),
+        experimental_delegates=[tflite.load_delegate(library, fault["options"])] if library else [],
+        experimental_op_resolver_type=tflite.OpResolverType[resolver],
+    )
 interpreter.allocate_tensors()
-delegated = any(node["op_name"] == "DELEGATE" for node in interpreter._get_ops_details())
+delegated = on_gpu or any(node["op_name"] == "DELEGATE" for node in interpreter._get_ops_details())
 if not delegated and fault["backend"] != "builtin":
     sys.exit("the delegate declined the model, so this shows nothing")
 
@@ -69,5 +77,7 @@ for prefix in fault["prefixes"]:  # One for each invoke.
                 for x, y, most in zip(a, b, np.load(tolerance).ravel())  # noqa: B905
             )
 
+if right and on_gpu and not interpreter.all_on_gpu:
+    sys.exit("right, but the GPU did not run all of the model")
 print("right" if right else "WRONG", flush=True)
 sys.exit(0 if right else 1)

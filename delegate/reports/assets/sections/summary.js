@@ -24,7 +24,10 @@ function boardCard({ environment: facts, status, problems, partial, baseline }) 
   const options = Object.entries(facts.options).map((pair) => pair.join(":")).join(";");
   const lines = [
     [facts.architecture, !facts.emulated.cpu && facts.cpu, facts.os],
-    [`${facts.runtime} ${facts.runtime_version}`.trim(), facts.delegate, facts.armnn, options,
+    [`${facts.runtime} ${facts.runtime_version}`.trim(),
+      facts.other_runtimes.length > 0
+        && `from ${facts.runtime_path}, not ${facts.other_runtimes.join(" or ")}`,
+      !facts.emulated.gpu && facts.gpu, facts.delegate, facts.armnn, options,
       baseline && `expected verdicts from the baseline ${baseline}`],
   ];
   return el("article", { class: "card board" },

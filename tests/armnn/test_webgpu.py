@@ -1,0 +1,58 @@
+"""LiteRT's real GPU accelerator, on the software Vulkan of the cross-test's amd64 image."""
+
+import platform
+import subprocess
+import sys
+
+import pytest
+
+from delegate.runtime import runtimes
+from tests.doctor.support import visit
+from tests.model_command.nets import Net
+
+pytestmark = pytest.mark.armnn
+# Left out elsewhere, since a skip would count as a failure in the cross-test.
+__test__ = platform.machine() == "x86_64" and "litert" in runtimes.installed()
+
+
+def test_only_what_the_gpu_ran_passes_and_its_fault_is_reproduced(cli, tmp_path):
+    verdicts = {
+        "sweep/ADD": "pass",
+        "sweep/TRANSPOSE/type=qint16": "pass",  # Python's buffers do not know this type.
+        "sweep/GATHER_ND": "fallback",
+        "sweep/FILL": "fallback",
+        "sweep/PAD": "wrong",
+    }
+    arguments = ["--id", ",".join(verdicts), "--backend", "WebGPU", "--save-failures", "saved"]
+    run = cli("sweep", *arguments, report=True)
+    assert {result["id"]: result["verdict"] for result in run.results} == verdicts
+    assert "GATHER_ND: Operation is not supported." in run.out
+    assert "emulated GPU: software Vulkan: llvmpipe" in run.out
+    [script] = tmp_path.glob("saved/*/reproduce.py")
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "WRONG" in done.stdout
+
+
+def test_float16_arithmetic_is_an_option(cli):
+    arguments = ["--backend", "WebGPU", "--delegate-options", "enforce_f32:0"]
+    [result] = cli("sweep", "--id", "sweep/ADD", *arguments, report=True).results
+    difference = result["difference"]
+    assert float(difference["actual"]) == pytest.approx(float(difference["expected"]), abs=0.01)
+    assert "enforce_f32:0" in result["command"]
+
+
+def test_a_model_that_the_gpu_runs_in_part_is_no_pass(cli, tmp_path):
+    net = Net()
+    picked = net.node("GATHER_ND", [net.input([4]), net.constant([[2], [0]])], [2])
+    net.node("ABS", [picked])
+    run = cli("model", net.save(tmp_path / "part.tflite"), "--backend", "WebGPU", report=True)
+    assert [result["verdict"] for result in run.results] == ["fallback", "pass", "fallback"]
+    assert "ran only a part" in run.results[-1]["detail"]
+
+
+def test_doctor_names_the_device(cli):
+    found = visit(cli("doctor", "--backend", "WebGPU", "--json"))
+    assert found.statuses("Vulkan", "WebGPU") == ["ok", "ok"]
+    assert "llvmpipe" in found["Vulkan"]["detail"]
+    assert "llvmpipe" in found.document["environment"]["emulated"]["gpu"]
