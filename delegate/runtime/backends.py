@@ -22,10 +22,12 @@ _WEBGPU_OPTIONS = (
     *("enforce_f32", "infinite_float_capping"),
     *("constant_tensor_sharing", "allow_src_quantized_fc_conv_ops"),
 )
-# What LiteRT prints whatever happens, with its search for the NPU compilers that it could use.
+# The lines that LiteRT prints whatever happens, its traces, and the time in front of a message.
 WEBGPU_CHATTER = re.compile(
     r"^(INFO: \[\w+\.\w+:\d+\]|I\d{4} |WARNING: (Logging before|\[npu_registry|\[compiler_plugin)"
-    r"|Warning: maxDynamic|.*libLiteRtCompilerPlugin).*\n?",
+    r"|Warning: maxDynamic|└.*libLiteRtCompilerPlugin|=== Source Location|\.?/?third_party/\S+$"
+    r"|\*\*\* Check failure| *@ +0x).*\n?"
+    r"|^[WEF]\d{4} [\d:.]+ +\d+ \S+\] ",
     re.MULTILINE,
 )
 _SWITCHES = {"1": "1", "true": "1", "0": "0", "false": "0"}

@@ -14,8 +14,11 @@ from delegate.workers.trace import Stage, Trace
 
 _ADAPTER = re.compile(r"Selected adapter: (.*), arch=.*backend=(\w+), adapterType=(.*)")
 _TOOK_SOME_NODES = "Initializing WebGPU-based API from graph"
-# Where in LiteRT an error passed, and what stands around each reason for declining.
-_PADDING = re.compile(r"ERROR: \[\S+\]|ERROR: Following operations .*|No operations will run .*")
+# Where in LiteRT an error passed, and what stands around each real reason.
+_PADDING = re.compile(
+    r"ERROR: \[\S+\]|Failed to modify graph with delegate"
+    r"|ERROR: Following operations .*|No operations will run .*"
+)
 _NEEDS_LITERT = (
     "it needs the runtime litert with its GPU accelerator, as in PyPI's 2.4; "
     "tools/install --own-runtime installs that beside a vendor's runtime"
