@@ -98,6 +98,8 @@ class Case:
     # Why a loaded case cannot be expressed, if it cannot.
     unsupported: str = ""
     intermediates: Sequence[Tensor] = ()
+    # The expected values are to be computed, and `outputs` only stand for their types.
+    from_reference: bool = False
 
     @property
     def operands(self) -> list[Tensor]:

@@ -8,8 +8,10 @@ from delegate.case import Case, Tensor
 from delegate.check.test import Expected, Test
 from delegate.check.tolerance import bound_of_case
 from delegate.check.verdict import first_mismatch
+from delegate.errors import require
 from delegate.graph.from_case import graph_of
 from delegate.graph.graph import Graph
+from delegate.graph.options import table_of
 from delegate.operators import registry
 from delegate.operators.entry import second_invoke
 
@@ -19,6 +21,8 @@ _DECIMALS_PEOPLE_WRITE = (4, 5, 6)
 def make(case: Case, *, generated: bool = False) -> Test:
     """Raises Unsupported. The expected values of a `generated` case need no second opinion."""
     entry = registry().get(case.operator)
+    if case.from_reference:
+        return _from_reference(case)
     if generated or not entry:
         return Test(_graph(case), _expected(case), case=case)
     # A mistyped shape must not become a broken model for the delegate to trip over.
@@ -36,11 +40,28 @@ def make(case: Case, *, generated: bool = False) -> Test:
     return Test(graph, _expected(case), case=case, remark=remark)
 
 
+def _from_reference(case: Case) -> Test:
+    remark = "the case gives no expected values, so they are those of"
+    if not (entry := registry().get(case.operator)):
+        require(not case.tolerance, f"a tolerance for {case.operator} needs expected values")
+        return Test(_graph(case), remark=f"{remark} TFLite's reference kernel")
+    case = replace(case, outputs=entry.answers(case), from_reference=False)
+    return Test(_graph(case), _expected(case), case=case, remark=f"{remark} the NumPy reference")
+
+
+def options_table(case: Case) -> str | None:
+    if case.options_table:
+        return case.options_table
+    if entry := registry().get(case.operator):
+        return entry.options_table
+    return table_of(case.operator) if case.options else None
+
+
 def _graph(case: Case) -> Graph:
     entry = registry().get(case.operator)
     return graph_of(
         case,
-        options_table=case.options_table or (entry.options_table if entry else None),
+        options_table=options_table(case),
         version=case.version or (entry.version(case) if entry else 1),
     )
 

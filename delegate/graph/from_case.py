@@ -10,6 +10,7 @@ from delegate.errors import Unsupported, require
 from delegate.graph import packing
 from delegate.graph.graph import Graph, Node, Scales, TensorSpec
 from delegate.graph.schema import enum
+from delegate.spelling import suggestion
 
 _PACKINGS = {"int4": packing.as_int4, "float16": packing.as_float16, "sparse": packing.as_sparse}
 
@@ -20,7 +21,8 @@ def graph_of(case: Case, *, options_table: str | None, version: int) -> Graph:
     As in a converted model, a node before the case's own unpacks a constant that it cannot read.
     """
     if case.operator not in enum("BuiltinOperator"):
-        raise Unsupported(f"TFLite has no operator {case.operator!r}")
+        hint = suggestion(case.operator, enum("BuiltinOperator"))
+        raise Unsupported(f"TFLite has no operator {case.operator!r}{hint}")
     tensors: dict[int, TensorSpec] = {}
     nodes: list[Node] = []
     inputs: list[int] = []

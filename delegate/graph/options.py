@@ -12,6 +12,7 @@ import numpy as np
 from delegate.errors import InvalidCase, Unsupported
 from delegate.graph import schema
 from delegate.graph.flat import layout
+from delegate.spelling import suggestion
 
 # The bindings do not say which fields are enums, and these are the ones that users spell out.
 _ENUMS = {
@@ -23,6 +24,16 @@ _ENUMS = {
     "out_type": "TensorType",
     "output_type": "TensorType",
 }
+# Tables that are not named after their operators.
+_SHARED_TABLES = {
+    "Conv3DOptions": "CONV_3D_TRANSPOSE",
+    "L2NormOptions": "L2_NORMALIZATION",
+    "Pool2DOptions": "AVERAGE_POOL_2D L2_POOL_2D MAX_POOL_2D",
+    "RandomOptions": "MULTINOMIAL RANDOM_STANDARD_NORMAL RANDOM_UNIFORM",
+    "ReducerOptions": "MEAN REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN REDUCE_PROD SUM",
+    "SequenceRNNOptions": "UNIDIRECTIONAL_SEQUENCE_RNN",
+}
+_UNIONS = ("BuiltinOptions", "BuiltinOptions2")
 
 
 class Field(NamedTuple):
@@ -33,10 +44,25 @@ class Field(NamedTuple):
 @functools.cache
 def union_of(table: str) -> str:
     """Which of an operator's two options unions holds this table."""
-    for union in ("BuiltinOptions", "BuiltinOptions2"):
+    for union in _UNIONS:
         if table in schema.enum(union) and table != "NONE":
             return union
-    raise Unsupported(f"TFLite's schema has no options table {table!r}")
+    hint = suggestion(table, _tables())
+    raise Unsupported(f"TFLite's schema has no options table {table!r}{hint}")
+
+
+def _tables() -> list[str]:
+    return [table for union in _UNIONS for table in schema.enum(union) if table != "NONE"]
+
+
+@functools.cache
+def table_of(operator: str) -> str | None:
+    """The table that holds an operator's options, if it has any."""
+    own = f"{operator.replace('_', '')}options".lower()
+    for table in _tables():
+        if table.lower() == own or operator in _SHARED_TABLES.get(table, "").split():
+            return table
+    return None
 
 
 @functools.cache
@@ -59,13 +85,15 @@ def stored(operator: str, table: str | None, options: Mapping[str, Any]) -> dict
     known, values = fields(table) if table else {}, {}
     for name, value in sorted(options.items()):
         if name not in known:
-            has = list(known) or "none"
-            raise Unsupported(f"unknown attribute {name!r}; {table or operator} has {has}")
+            has, hint = ", ".join(known) or "none", suggestion(name, known)
+            raise Unsupported(f"unknown attribute {name!r}{hint}; {operator} has {has}")
         accessor, is_vector = known[name]
         try:
             values[accessor] = _stored(name, value, is_vector, layout(table)[accessor].format)
         except (TypeError, ValueError, KeyError, OverflowError, struct.error):
-            raise InvalidCase(f"attribute {name!r} cannot be {value!r}") from None
+            members = schema.enum(_ENUMS[name]) if name in _ENUMS else ()
+            hint = suggestion(str(value), members)
+            raise InvalidCase(f"attribute {name!r} cannot be {value!r}{hint}") from None
     return values
 
 
