@@ -8,6 +8,7 @@ import pytest
 from delegate.engine.runner import Runner
 from delegate.engine.start import fork_server
 from delegate.operators import registry
+from delegate.results.case_sets import FIRST_OPERATORS
 from delegate.runtime import backends
 from delegate.sources import sweep
 from tests import tflite_faults
@@ -16,8 +17,7 @@ each_operator = pytest.mark.parametrize("name", registry())
 
 
 def covering_results(choice, keep=lambda job: True):
-    operators = list(registry().values())
-    jobs = filter(keep, itertools.islice(sweep.jobs(operators), sweep.covering_count(operators)))
+    jobs = filter(keep, sweep.quick_jobs(list(registry().values())))
     by_operator = defaultdict(list)
     with Runner(fork_server(None, sweep.__name__), choice, workers=1, timeout=10) as runner:
         [backend] = choice.backends
@@ -47,6 +47,13 @@ def test_tflites_own_kernels_raise_no_false_alarm(on_builtin, name):
         elif result.verdict != "pass":
             assert tflite_faults.is_listed(runtime, result.id, result.verdict), result
     assert Counter(result.verdict for result in results[name])["pass"] > len(results[name]) / 2
+
+
+def test_no_case_slips_from_pass_to_unsupported(on_builtin):
+    runtime, results = on_builtin
+    verdicts = Counter(result.verdict for name in FIRST_OPERATORS for result in results[name])
+    assert verdicts.total() == 2751
+    assert verdicts["unsupported"] == {"litert": 3, "tflite-runtime": 104}[runtime]
 
 
 @each_operator

@@ -23,7 +23,7 @@ def test_three_shards_from_three_hosts_equal_one_whole_run(cli, faulty, render, 
         host = {"DELEGATE_CHECK_BOARD": f"host{shard}"}
         cli(*sweep, "--shard", f"{shard}/3", "--json", f"{shard}.json", env=host)
     merged = render("3.json", "1.json", "2.json", "--write-baseline", "merged.txt")
-    assert set(whole.verdicts()) >= {"pass", "wrong"}
+    assert (whole.verdicts()["wrong"], whole.verdicts().total()) == (19, 40)
     assert any(finding["shrunk"] for finding in whole.report["findings"])
     assert by_case(merged.results) == by_case(whole.results)
     assert merged.report["findings"] == whole.report["findings"]

@@ -49,8 +49,8 @@ def test_a_finding_is_shrunk_to_the_edge_of_its_fault_and_saved(cli, faulty, tmp
     # The fake runs TFLite's kernel, which in tflite-runtime also aborts at rank 6.
     aborts = [("crash", ["6"])] if runtimes.choose(None) == "tflite-runtime" else []
     assert [(f["smallest"]["verdict"], f["common"].get("rank")) for f in others] == aborts
-    assert finding["count"] == run.verdicts()["wrong"] > 100
-    assert 16 < finding["shrunk"]["elements"] <= 3 * 18
+    assert finding["count"] == run.verdicts()["wrong"]
+    assert (finding["count"], finding["shrunk"]["elements"]) == (285, 27)
     folder = tmp_path / finding["saved_in"]
     assert json.loads((folder / "environment.json").read_text())["backends"] == ["external"]
     assert cli(folder, *faulty("wrong_tail"), report=True).verdicts() == {"wrong": 1}
@@ -66,7 +66,7 @@ def test_a_finding_is_shrunk_to_the_edge_of_its_fault_and_saved(cli, faulty, tmp
 def test_a_crash_is_shrunk_and_its_script_crashes(cli, faulty, tmp_path):
     arguments = ["--id", "sweep/GATHER_ND/depth=2/lookups=2x3/rank=4", "--save-failures", "saved"]
     [finding] = cli("sweep", *arguments, *faulty("crash_invoke"), report=True).report["findings"]
-    assert finding["shrunk"]["elements"] <= 4
+    assert finding["shrunk"]["elements"] == 3
     assert reproduce(tmp_path / finding["saved_in"]).returncode < 0
 
 

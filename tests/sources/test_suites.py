@@ -22,7 +22,9 @@ def test_the_built_in_suites_without_arm_nn(cli):
     assert run.status == 0
     assert run.verdicts(backend="builtin") == {"pass": 35}
     assert run.verdicts(backend="XNNPACK", operator="TILE") == {"fallback": 6}
-    assert run.verdicts(backend="XNNPACK", operator="ADD")["pass"] >= 10
+    adds = run.verdicts(backend="XNNPACK", operator="ADD")
+    is_litert = run.report["environment"]["runtime"] == "litert"
+    assert adds == ({"pass": 12} if is_litert else {"pass": 11, "fallback": 1})
     assert run.verdicts(backend="GpuAcc") == {"skipped": 11}
     assert "--delegate" in run.results[-1]["detail"]
     assert not any("reference" in result["detail"] for result in run.results)

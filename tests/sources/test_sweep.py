@@ -21,9 +21,9 @@ def data(job):
     return b"".join(tensor.data.tobytes() for tensor in job.recipe().inputs)
 
 
-def test_there_are_over_ten_thousand_distinct_cases_for_the_first_four():
+def test_the_first_four_have_distinct_cases():
     ids = [job.id for job in sweep.jobs(FOUR)]
-    assert len(set(ids)) == len(ids) > 10_000
+    assert len(set(ids)) == len(ids) == 25_945
 
 
 def test_two_hundred_cases_touch_every_value_of_every_axis():
@@ -106,19 +106,28 @@ def test_a_bad_id_is_explained(case_id, message):
 
 
 @pytest.mark.parametrize(
-    ("fault", "operator"),
+    ("fault", "operator", "on_litert", "on_tflite_runtime"),
     [
-        ("swap_operands", "SUB"),
-        ("drop_zero_point", "ADD"),
-        ("drop_zero_point", "SUB"),
-        *itertools.product(["wrong_tail", "stale_second_invoke"], FIRST_FOUR.split(",")),
+        ("swap_operands", "SUB", 192, 191),
+        ("drop_zero_point", "ADD", 7, 7),
+        ("drop_zero_point", "SUB", 12, 12),
+        ("wrong_tail", "ADD", 150, 136),
+        ("wrong_tail", "SUB", 150, 150),
+        ("wrong_tail", "TILE", 122, 110),
+        ("wrong_tail", "GATHER_ND", 79, 77),
+        ("stale_second_invoke", "ADD", 30, 29),
+        ("stale_second_invoke", "SUB", 30, 30),
+        ("stale_second_invoke", "TILE", 27, 25),
+        ("stale_second_invoke", "GATHER_ND", 27, 26),
     ],
 )
-def test_the_first_two_hundred_cases_catch_a_planted_fault(cli, faulty, fault, operator):
+def test_the_first_two_hundred_cases_catch_a_planted_fault(
+    cli, faulty, fault, operator, on_litert, on_tflite_runtime
+):
     run = cli("sweep", "--operator", operator, "--cases", 200, *faulty(fault), report=True)
+    is_litert = run.report["environment"]["runtime"] == "litert"
     assert run.status == 1
-    assert run.verdicts()["wrong"] > 0
-    assert run.verdicts()["pass"] > 0
+    assert run.verdicts()["wrong"] == (on_litert if is_litert else on_tflite_runtime)
 
 
 def test_results_do_not_depend_on_the_number_of_workers(cli):
