@@ -1,7 +1,6 @@
 """Suggesting the name that a user meant."""
 
 import difflib
-import os
 from collections.abc import Iterable
 
 _LEAST_LIKENESS = 0.55
@@ -12,8 +11,8 @@ def suggestion(word: str, names: Iterable[str]) -> str:
     word = word[:100].lower()
 
     def likeness(name: str) -> tuple[float, int]:
-        ratio = difflib.SequenceMatcher(None, word, name.lower()).ratio()
-        return ratio, len(os.path.commonprefix([word, name.lower()]))
+        matcher = difflib.SequenceMatcher(None, word, name.lower())
+        return matcher.ratio(), matcher.find_longest_match().size
 
     nearest = max(names, key=likeness, default="")
     return f" (did you mean {nearest!r}?)" if likeness(nearest)[0] >= _LEAST_LIKENESS else ""

@@ -1,6 +1,7 @@
 """The pipeline that `run`, `sweep` and `model` share."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from delegate.reports import publish, terminal
 from delegate.reports.console import say
 from delegate.reports.progress import Progress
 from delegate.result import FAILURES
+from delegate.results import shards
 from delegate.results.record import Record
 
 
@@ -86,7 +88,7 @@ def run_jobs(
     """`inputs` are the files that the jobs come from."""
     names = selected_backends(options, source)
     runner.load(names)
-    absent = runner.environment.absent
+    facts, absent = runner.environment, runner.environment.absent
 
     def jobs(name: str) -> Iterator[Job]:
         chosen = options.selection.share(source(name))
@@ -100,6 +102,8 @@ def run_jobs(
 
     if all(name in absent and not next(jobs(name), None) for name in names):
         raise InputError(f"the filters select only {names[0]}, which is absent: {absent[names[0]]}")
+    if facts.shard:
+        facts.shards = [_shard(options, source, facts.shard, n) for n in names if n not in absent]
     if options.journal:
         runner.resuming = Resuming(open_journal(options.journal, runner.environment, inputs))
     if options.outputs.lava:
@@ -114,6 +118,13 @@ def run_jobs(
                 progress.done += 1
                 progress.failed += result.verdict in FAILURES
     record.group_findings()
+
+
+def _shard(options: Options, source: Source, shard: str, backend: str) -> str:
+    # Each job of a farm may have the files in a folder of its own.
+    jobs = options.selection.filtered(source(backend))
+    cases = (" ".join([job.id, *map(os.path.basename, job.origin)]) for job in jobs)
+    return shards.entry(shard, backend, cases)
 
 
 def finish(

@@ -3,7 +3,6 @@
 import collections
 import functools
 import itertools
-import shlex
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias, TypeVar
 
+from delegate import shell
 from delegate.check.verdict import Outcome
 from delegate.engine.backend_runner import BackendRunner
 from delegate.engine.job import Job
@@ -164,4 +164,4 @@ class Runner:
             words += ["--runtime", self.environment.runtime]
         if result.verdict is Verdict.TIMEOUT:
             words += ["--timeout", f"{self._timeout:g}"]
-        return replace(result, command=shlex.join(words))
+        return replace(result, command=shell.command(words))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from delegate.reports.console import say
 from delegate.result import Result, Verdict
+from delegate.results import status
 from delegate.results.record import Record
 
 # LAVA ends a signal at `>` and splits it at white space and `=`. A name is also part of a URL.
@@ -22,6 +23,8 @@ def signals(records: Sequence[Record]) -> Iterator[str]:
         board = [record.environment.board] if len(records) > 1 else []
         for result in () if record.is_streamed else record:
             yield _signal(record, result, *board)
+        if status.lacks_results(record):
+            yield _line(case_name(*board, "the_run_as_a_whole"), "fail")
 
 
 def streaming(record: Record) -> Callable[[Result], None]:
@@ -32,7 +35,10 @@ def streaming(record: Record) -> Callable[[Result], None]:
 
 def _signal(record: Record, result: Result, *board: str) -> str:
     word = "fail" if record.fails(result) else "pass" if result.verdict is Verdict.PASS else "skip"
-    name = case_name(*board, result.backend, result.id)
+    return _line(case_name(*board, result.backend, result.id), word)
+
+
+def _line(name: str, word: str) -> str:
     return f"<LAVA_SIGNAL_TESTCASE TEST_CASE_ID={name} RESULT={word}>\n"
 
 

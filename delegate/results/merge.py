@@ -1,10 +1,10 @@
 """Telling shards of one run from runs to be compared, and joining the shards."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from delegate.results import shards
 from delegate.results.record import Record
 from delegate.results.saved import Part, key
 from delegate.runtime.environment import Environment
@@ -27,6 +27,10 @@ def records(parts: Sequence[Part], new_record: Callable[[Environment], Record]) 
             environment.board = f"{name} ({number})"
         made[environment.board] = record = new_record(environment)
         _fill(record, run)
+    # One shard may be looked at alone, or compared with the same shard of another board.
+    if len({shard for part in parts for shard in part.environment.shard.split(_AND) if shard}) > 1:
+        for record in made.values():
+            record.missing_shards = shards.missing(record.environment.shards)
     return list(made.values())
 
 
@@ -77,14 +81,11 @@ def _joined(environments: Sequence[Environment]) -> Environment:
         elif len(environments) > 1 and values:
             distinct = {piece for value in values for piece in value.split(_AND)}
             setattr(joined, name, _AND.join(sorted(distinct)))
-    if _is_whole(joined.shard):
-        joined.shard = ""
+    held = [entry for facts in environments for entry in shards.entries(facts)]
+    joined.shards = list(dict.fromkeys(held))
+    if not shards.missing(held):
+        joined.shard, joined.shards = "", []
     return joined
-
-
-def _is_whole(shards: str) -> bool:
-    found = set(re.findall(r"(\d+)/(\d+)", shards))
-    return {count for _, count in found} == {str(len(found))}
 
 
 def _fill(record: Record, run: Run) -> None:

@@ -29,6 +29,8 @@ class Record:
         # By operator, backend and verdict.
         self.tally: Counter[tuple[str, str, Verdict]] = Counter()
         self.findings: list[Finding] = []
+        # Set where shards were merged, and do not add up.
+        self.missing_shards: list[str] = []
         # Outputs that were asked for and could not be written.
         self.unwritten: list[Path] = []
         # Each result's LAVA signal went out as it was known.

@@ -11,6 +11,16 @@ NEW = "the case is newer than the baseline"
 
 def problems(record: Record) -> list[str]:
     """What fails the run although no one result does."""
+    return record.missing_shards + _idle_backends(record)
+
+
+def lacks_results(record: Record) -> bool:
+    """Whether cases that should have run have no result, so that the rest may look green."""
+    is_short = record.missing_shards or (record.baseline and _idle_backends(record))
+    return bool(is_short) or record.environment.interrupted
+
+
+def _idle_backends(record: Record) -> list[str]:
     if record.baseline:
         return [
             f"{name} is absent, and the baseline has results for it"

@@ -36,6 +36,7 @@ class Environment:
     emulated: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     interrupted: bool = False
+    shards: list[str] = field(default_factory=list)
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:

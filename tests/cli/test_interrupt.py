@@ -69,6 +69,19 @@ def test_stopping_a_hung_run_leaves_a_partial_report_and_no_process(hung, stop):
         assert [result["verdict"] for result in document["results"]] == ["pass"]
 
 
+def test_a_terminal_that_hangs_up_leaves_a_partial_report_and_no_process(hung):
+    process, screen, report, _ = hung
+    started = descendants(process.pid)
+    with open(os.devnull) as nowhere:
+        os.dup2(nowhere.fileno(), screen)  # Closes the terminal, so that every write to it fails.
+    process.send_signal(signal.SIGHUP)
+    assert process.wait(60) == 130
+    document = json.loads(report.read_text())
+    assert document["environment"]["interrupted"]
+    assert [result["verdict"] for result in document["results"]] == ["pass"]
+    assert all_end(started)
+
+
 def test_losing_the_fork_server_keeps_the_results_so_far(hung):
     process, screen, report, _ = hung
     started = descendants(process.pid)

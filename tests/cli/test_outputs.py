@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,10 +12,11 @@ import click
 import numpy as np
 import pytest
 
-from delegate import InputError
+from delegate import InputError, shell
 from delegate.cli import program, values
+from delegate.reports.text import printable
 from tests.reports.samples import junit_outcomes, lava_results, result, save
-from tests.support import addition, write_cases
+from tests.support import ROOT, addition, write_cases
 
 
 def contents(folder):
@@ -110,3 +113,21 @@ def test_reproducers_of_an_earlier_run_are_named(cli, faulty, tmp_path):
         "saved also holds reproducers from an earlier run: external-armnn-SUB_UINT8"
     ]
     assert len(list(tmp_path.glob("saved/*/reproduce.py"))) == 2
+
+
+@pytest.mark.parametrize(
+    "name", ["a\nb", "-\x1b[0m%s\\'\"$x", "\udcff\u2028é", "<LAVA_x", "end\n\n"]
+)
+def test_a_printed_word_means_the_same_to_a_shell(name):
+    line = shell.command(["printf", "%s", name])
+    assert printable(line) == line
+    for program_name in ["bash"] if name.endswith("\n") else ["bash", "sh"]:
+        assert subprocess.check_output([program_name, "-c", line]) == os.fsencode(name)
+
+
+def test_the_command_printed_for_a_file_with_a_newline_in_its_name_runs(cli, faulty, tmp_path):
+    cases = write_cases(tmp_path / "two\nlines.json", addition())
+    [line] = [x for x in cli(cases, *faulty("wrong_value")).out.splitlines() if x[:4] == "  $ "]
+    script = line.replace("$ delegate-check", shell.command([sys.executable, "-m", "delegate"]))
+    done = subprocess.run(script, shell=True, cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "FAILED: 1 wrong")

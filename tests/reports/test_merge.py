@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.reports.samples import result, save
+from tests.reports.samples import junit_outcomes, lava_results, result, save
 
 
 def by_case(results):
@@ -35,6 +35,7 @@ def test_three_shards_from_three_hosts_equal_one_whole_run(cli, faulty, render, 
     assert render("1.json", "2.json", "3.json", "--baseline", "whole.txt").status == 0
 
     two = render("1.json", "3.json")
+    assert "no report has shard 2/3 of external" in two.out
     assert "not a whole run: it holds only shard 1/3 + 3/3" in two.out
     (tmp_path / "two.json").write_text(json.dumps(two.report))
     in_steps = render("two.json", "2.json")
@@ -142,3 +143,44 @@ def test_a_named_backend_must_pass_in_the_whole_and_not_in_each_shard(render, tm
     busy = save(tmp_path / "b.json", [result("y")], named=["CpuAcc"])
     assert render(idle).status == 1
     assert render(idle, busy).status == 0
+
+
+def shard(number, of="CpuAcc, selection a", **facts):
+    return {"shard": number, "shards": [f"{number} of {of}"] if of else [], **facts}
+
+
+@pytest.mark.parametrize(
+    ("files", "lacking"),
+    [
+        ([shard("1/3"), shard("3/3")], "2/3 of CpuAcc"),
+        ([shard("1/3", ""), shard("3/3", "")], "2/3 of the run"),
+        ([shard("1/3"), shard("2/3"), shard("3/3", "CpuAcc, selection b")], "different commands"),
+        ([shard("1/3"), shard("2/3"), shard("3/4")], "3/3 of CpuAcc"),
+        ([shard("1/2"), shard("2/2", "CpuRef, selection a")], "1/2 of CpuRef"),
+        ([shard("1/2", delegate="a.so"), shard("2/2", delegate="b.so")], "2/2 of CpuAcc"),
+        ([shard("1/999999999"), shard("2/999999999")], "12/999999999, ... of"),
+        ([shard("1/2")], None),
+        ([shard("1/2"), shard("1/2", cpu="A55")], None),
+        ([shard("1/2"), shard("2/2"), {}], None),
+        ([shard(n, of) for n in ("1/2", "2/2") for of in ("CpuAcc, a", "CpuRef, b")], None),
+    ],
+)
+@pytest.mark.parametrize("flags", [[], ["--baseline", "known.txt"]], ids=["plain", "baseline"])
+def test_shards_that_do_not_add_up_fail_everywhere(render, tmp_path, files, lacking, flags):
+    (tmp_path / "known.txt").write_text("")
+    paths = [save(tmp_path / f"{n}.json", [result(str(n))], **f) for n, f in enumerate(files)]
+    run = render(*paths, "--junit", "a.xml", "--lava", *flags)
+    fails = lacking is not None
+    assert run.status == fails
+    assert ("error" in junit_outcomes(tmp_path / "a.xml").values()) is fails
+    assert ("fail" in lava_results(run.out).values()) is fails
+    assert (lacking or "OK") in run.out
+
+
+def test_a_shard_of_another_command_is_found_out(cli, render):
+    for number, cases in (("1/2", 10), ("2/2", 12)):
+        words = f"sweep --operator ADD --backend builtin --cases {cases} --shard {number}"
+        assert cli(*words.split(), "--json", f"{cases}.json").status == 0
+    run = render("10.json", "12.json")
+    assert run.status == 1
+    assert "may be of different commands" in run.out
