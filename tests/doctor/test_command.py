@@ -44,6 +44,13 @@ def test_faulty_backend(cli, faulty, fault, status, cause):
     assert cause in found["external"]["detail"]
 
 
+@pytest.mark.parametrize(("code", "taken"), [(9, "an int8"), (3, "a uint8")])
+def test_a_delegate_that_takes_one_quantised_type_is_healthy(cli, faulty, code, taken):
+    found = visit(cli("doctor", *faulty("decline", but_type=code), "--json"))
+    assert (found.status, found["external"]["status"]) == (0, "ok")
+    assert found["external"]["detail"].startswith(f"{taken} ADD was delegated, and is right")
+
+
 @pytest.mark.parametrize(("fault", "status"), [("decline", 1), ("crash_load", 2)])
 def test_delegate_named_without_a_backend(cli, faulty_library, fault, status):
     env = {"ARMNN_DELEGATE": str(faulty_library)}

@@ -29,6 +29,7 @@
  * weights   only nodes whose second operand is a constant, with this sum of its first 64 bytes
  * place     1: only nodes that share their partition; 2: only those whose output stays inside it
  * fuses     with 1, what stays inside a partition is rounded otherwise: by one step, or by 1e-6
+ * but_type  not nodes whose first input has this TfLiteType
  * say       text to print on stderr each time the delegate is applied
  * loads     a file that grows by a byte each time the delegate is created
  * thread    with any value, creating it starts a thread
@@ -65,7 +66,7 @@ static const char *const FAULT_NAMES[FAULT_COUNT] = {
 enum { ANY = -1, VECTOR_WIDTH = 16, JUNK = 0xA5, TENSORS_PER_KERNEL = 8 };
 
 typedef enum { ALONE, WITH_OTHERS, HIDDEN } Place;
-typedef struct { Fault fault; long operator, elements, after, weights, place, fuses; } Options;
+typedef struct { Fault fault; long operator, elements, after, weights, place, fuses, but_type; } Options;
 typedef struct { Delegate base; Options options; char *say; } FaultyDelegate;
 
 typedef struct {
@@ -146,6 +147,9 @@ static Fault fault_of(Context *context, const Options *options, const Step *step
   if (options->after != ANY && !step->follows) return NONE;
   if (options->weights != ANY && options->weights != weights_sum(context, step)) return NONE;
   if (options->place > (long)step->place) return NONE;
+  const Ints *inputs = step->node.inputs;
+  if (options->but_type != ANY && options->but_type == context->tensors[inputs->at[0]].type)
+    return NONE;
   if (options->elements == ANY) return options->fault;
   if (!outputs->size || outputs->at[0] == OMITTED_TENSOR) return NONE;
   size_t count = element_count(&context->tensors[outputs->at[0]]);
@@ -514,6 +518,7 @@ static const char *read_option(Options *options, const char *key, const char *va
                  : !strcmp(key, "weights")  ? &options->weights
                  : !strcmp(key, "place")    ? &options->place
                  : !strcmp(key, "fuses")    ? &options->fuses
+                 : !strcmp(key, "but_type") ? &options->but_type
                                             : NULL;
   if (!filter) return "unknown option";
   char *end;
@@ -535,7 +540,7 @@ static void *idle(void *unused) {
 
 Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count,
                                         void (*report)(const char *)) {
-  Options options = {NONE, ANY, ANY, ANY, ANY, ANY, ANY};
+  Options options = {NONE, ANY, ANY, ANY, ANY, ANY, ANY, ANY};
   const char *say = NULL;
   for (size_t i = 0; i < count; i++) {
     const char *problem = NULL;
