@@ -200,4 +200,6 @@ def tolerance(operands: Operands, sums: Sums, terms: int, tiled: Shape = ()) -> 
 
 
 def _magnitudes(tensor: Tensor) -> Array:
-    return np.asarray(np.nan_to_num(np.abs(numerics.real(tensor)), posinf=0))
+    values = numerics.real(tensor)  # A copy, which is changed in place as weights may be large.
+    values[~np.isfinite(values)] = 0
+    return np.asarray(np.abs(values, out=values))

@@ -94,7 +94,10 @@ def test_gemm_that_no_one_node_means_is_unsupported(inputs, attributes, reason):
         lowered("Gemm", inputs, ROWS, **attributes)
 
 
-@pytest.mark.parametrize("shapes", [[(2,), (2,)], [(2,), (3, 2, 4)], [(3, 4, 2), (2,)]])
-def test_matmul_takes_vectors(shapes):
+@pytest.mark.parametrize(
+    "shapes",
+    [[(2,), (2,)], [(2,), (3, 2, 4)], [(3, 4, 2), (2,)], [(3, 1, 4, 2), (2, 4, 3, 2, 2, 3)]],
+)
+def test_matmul_takes_vectors_and_ranks_that_tflite_lacks(shapes):
     first, second = (np.arange(np.prod(shape)).reshape(shape) for shape in shapes)
     assert lowered("MatMul", [t(first), t(second)], t(first @ second)).lowerings

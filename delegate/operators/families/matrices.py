@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from delegate import limits
-from delegate.case import Array, Case, Shape, Tensor, Tolerance
-from delegate.errors import Unsupported, require
-from delegate.operators import axes, numerics, shorter, weighted
+from delegate.case import Array, Case, Shape, Tolerance
+from delegate.errors import require
+from delegate.operators import axes, numerics, onnx_matrices, shorter, weighted
 from delegate.operators.accuracy import Accuracy
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.lowering import OnnxMapping
 from delegate.operators.weighted import Operands
 
 _ASYMMETRIC = "asymmetric_quantize_inputs"
@@ -125,44 +125,6 @@ def _dense_may_share(point: Point) -> bool:
     return form == ("float32", "per_tensor", "constant", 2, 3)
 
 
-def _require_floats(*tensors: Tensor) -> None:
-    for tensor in tensors:
-        if tensor.type != "float32":
-            raise Unsupported(f"TFLite multiplies no matrices of {tensor.type}")
-
-
-def _gemm_from_onnx(node: OnnxNode) -> Lowered:
-    first, second, *rest = node.operands(3 if len(node.inputs) > 2 else 2)
-    _require_floats(first, second, *rest)
-    require(first.data.ndim == second.data.ndim == 2, "Gemm multiplies two matrices")
-    # Case files give attributes in lower case.
-    if node.take("transA", node.take("transa", 0)):
-        node.record("A transposed")
-        first = Tensor(first.data.T.copy())
-    if not node.take("transB", node.take("transb", 0)):
-        node.record("B transposed into weights")
-        second = Tensor(second.data.T.copy())
-    weights, beta = _scaled(node, second.data, "alpha", node.take("alpha", 1)), node.take("beta", 1)
-    if not rest:
-        return [first, weights, None], {}
-    addend = np.broadcast_to(rest[0].data, (len(first.data), len(second.data)))
-    if (addend != addend[:1]).any():
-        raise Unsupported("TFLite adds the same bias to every row, and C's rows differ")
-    if rest[0].data.shape != addend.shape[1:]:
-        node.record("C broadcast to a bias")
-    return [first, weights, _scaled(node, addend[0].copy(), "beta", beta)], {}
-
-
-def _scaled(node: OnnxNode, data: Array, name: str, factor: float) -> Tensor:
-    if factor == 1:
-        return Tensor(data)
-    exact = data.astype(np.float64) * float(np.float32(factor))
-    if (exact != exact.astype(np.float32)).any():
-        raise Unsupported(f"TFLite has no {name}, and multiplying it in would round")
-    node.record(f"{name} multiplied in")
-    return Tensor(exact.astype(np.float32))
-
-
 def _product_sums(case: Case, first: Array, second: Array) -> Array:
     first = first.swapaxes(-1, -2) if case.options.get("adj_x") else first
     second = second.swapaxes(-1, -2) if case.options.get("adj_y") else second
@@ -233,20 +195,6 @@ def _can_broadcast(point: Point) -> bool:
     return bool(point["rank"] > (3 if point["broadcast"] == "both" else 2))
 
 
-def _matmul_from_onnx(node: OnnxNode) -> Lowered:
-    first, second = node.operands(2)
-    _require_floats(first, second)
-    if second.data.ndim == 1:
-        node.record("a vector B made a column")
-        second = Tensor(second.data[:, None])
-        node.outputs = [Tensor(output.data[..., None]) for output in node.outputs]
-    if first.data.ndim == 1:
-        node.record("a vector A made a row")
-        first = Tensor(first.data[None])
-        node.outputs = [Tensor(output.data[..., None, :]) for output in node.outputs]
-    return [first, second], {}
-
-
 OPERATORS = (
     Operator(
         name="FULLY_CONNECTED",
@@ -266,8 +214,8 @@ OPERATORS = (
             weighted.BIAS,
             weighted.ASYMMETRIC,
             axes.ACTIVATION,
-            axes.ranks(1, 7, first=2)._replace(when=_is_small),
-            Axis("keep_num_dims", ("false", "true"), lambda point: point["rank"] != 2),
+            Axis("rank", (2, 3, 1, 4, 5, 6, 7), _is_small),
+            Axis("keep_num_dims", ("false", "true"), lambda point: point["rank"] > 2),
             Axis(
                 "flatten",
                 ("false", "true"),
@@ -281,7 +229,7 @@ OPERATORS = (
             axes.INVOKES,
         ),
         draft=_dense_draft,
-        onnx=[OnnxMapping("Gemm", _gemm_from_onnx)],
+        onnx=[OnnxMapping("Gemm", onnx_matrices.gemm)],
         shrink=_smaller_dense,
     ),
     Operator(
@@ -311,7 +259,7 @@ OPERATORS = (
             axes.INVOKES,
         ),
         draft=_product_draft,
-        onnx=[OnnxMapping("MatMul", _matmul_from_onnx)],
+        onnx=[OnnxMapping("MatMul", onnx_matrices.matmul)],
         shrink=_smaller_product,
     ),
 )
