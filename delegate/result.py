@@ -64,6 +64,7 @@ class PlanStep:
 
     delegated: bool
     nodes: tuple[int, ...]
+    subgraph: int = 0
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ def of_values(graph: Graph, numbers: Iterable[int]) -> str:
 def of_node(graph: Graph, node: Node) -> str:
     if node.obstacle:
         return node.obstacle
+    if node.calls:
+        return "it is control flow: it calls another subgraph"
     for number in (*node.operands, *node.results, *node.intermediates):
         if obstacle := graph.tensors[number].obstacle:
             return f"it cannot be cut out: its tensor {graph.tensors[number]} {obstacle}"
@@ -32,7 +34,7 @@ def of_node(graph: Graph, node: Node) -> str:
 def of_model(graph: Graph) -> str:
     if not graph.outputs:
         return "no node makes an output of the model"
-    for node in graph.nodes:
+    for node in (node for each in graph.reached() for node in each.nodes):
         if node.operator in _RANDOM:
             return f"the output of node {node.number} is random"
     return of_values(graph, (*graph.inputs, *graph.outputs))

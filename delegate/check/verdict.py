@@ -16,6 +16,7 @@ _NEEDS_STATIC_SHAPES = (
     "a shape is known only at run time, and TFLite then refuses a delegate that needs static shapes"
 )
 _NO_BOUND = tolerance.Bound(None)
+LACKS_CUSTOM_OPERATOR = "the runtime lacks this custom operator"
 _LEFT_OPEN = "it differs where correct kernels may, such as on an overflow or a NaN"
 
 
@@ -49,10 +50,11 @@ def judge(
     mismatch = first_mismatch(graph, expected, actual.outputs)
     deviation = None if test.case else _deviation(graph, expected, actual.outputs, mismatch)
     plan = partitions.steps(graph, actual)
-    if not (actual.delegated or actual.in_tflite):
+    is_declined = not any(step.delegated for step in plan) if plan else not actual.delegated
+    if is_declined and not actual.in_tflite:
         reason = _refusal(actual) or "declined without giving a reason"
         if plan and not test.case:
-            reason = f"the delegate took none of the {len(graph.nodes)} nodes"
+            reason = f"the delegate took none of the {sum(len(step.nodes) for step in plan)} nodes"
         elif mismatch:
             reason += f"; TFLite's kernel then gave another answer ({mismatch.detail})"
         return Outcome(Verdict.FALLBACK, reason, log=log, deviation=deviation, plan=plan)
@@ -70,7 +72,7 @@ def judge(
         partitions.describe(plan) if is_partial or not test.case else "",
         "the delegate ran only a part of it" if actual.partly else "",
         said and f"it said: {said}",
-        tolerance.described(deviation) if deviation and (mismatch or len(graph.nodes) > 1) else "",
+        tolerance.described(deviation) if deviation and (mismatch or not graph.is_one_node) else "",
         _LEFT_OPEN if deviation and not mismatch and _is_left_open(graph, expected, actual) else "",
     )
 
@@ -163,7 +165,7 @@ def rejected(execution: Execution) -> Outcome:
     stage, message = str(execution.failed_at), _message(execution) or native_log.NO_MESSAGE
     detail = f"TFLite itself rejects it at {stage}: {message}"
     if "unresolved custom op" in message.lower():
-        detail = "the runtime lacks this custom operator"
+        detail = LACKS_CUSTOM_OPERATOR
     return Outcome(Verdict.UNSUPPORTED, detail, stage=stage, log=execution.log)
 
 

@@ -13,12 +13,14 @@ from delegate.cli.values import INPUT, LIBRARY, OUTPUT, OUTPUT_FOLDER, TEXT
 from delegate.reports.outputs import Outputs
 from delegate.runtime import backends
 from delegate.runtime.runtimes import RUNTIMES
+from delegate.sources.feeding import Feeding
 from delegate.sources.selection import Filter, Selection
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PATH = INPUT
 DEFAULT_TIMEOUT = 60.0
 MOST_WORKERS = 256
+MOST_INVOKES = 10_000
 
 
 def _group(*flags: Callable[[Any], Any]) -> Callable[[Function], Function]:
@@ -124,6 +126,33 @@ checking_flags = _group(
 )
 
 journal_flag = _file("--journal", OUTPUT, "Keep each result here at once, and go on from there.")
+
+
+feeding_flags = _group(
+    click.option(
+        "--input",
+        "inputs",
+        multiple=True,
+        type=INPUT,
+        metavar="FILE",
+        help="An .npy for each input in order, or an .npz. Default: seeded values.",
+    ),
+    click.option(
+        "--invokes",
+        type=click.IntRange(1, MOST_INVOKES),
+        metavar="N",
+        help="Invokes in a row, with new inputs. Default: 2, or 4 for a model with state.",
+    ),
+    click.option(
+        "--seed", type=click.IntRange(0, 2**63), default=0, metavar="S", help="Other seeded inputs."
+    ),
+)
+
+
+def feeding(flags: dict[str, Any]) -> Feeding:
+    return Feeding(
+        **{f.name: flags[f.name] for f in dataclasses.fields(Feeding) if f.name in flags}
+    )
 
 
 def choice(flags: dict[str, Any]) -> backends.Choice:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn, TypeAlias
 from delegate.case import Case
 from delegate.check.test import Test
 from delegate.check.verdict import Outcome
+from delegate.engine.compiled import CompiledTest, run_compiled
 from delegate.engine.make import make
 from delegate.engine.pipeline import run_test
 from delegate.errors import Unsupported
@@ -49,7 +50,10 @@ class Job:
         made = None
         try:
             made = self.recipe()
-            outcome, _ = run_test(self._test(made), session)
+            if isinstance(made, CompiledTest):
+                outcome = run_compiled(made, session)
+            else:
+                outcome, _ = run_test(self._test(made), session)
         except Unsupported as reason:
             outcome = Outcome(Verdict.UNSUPPORTED, str(reason))
         return self.result(session.backend.name, outcome, made)

@@ -32,13 +32,27 @@ def request_for(graph: Graph) -> Request:
         graph.positions(graph.outputs),
         {number: graph.tensors[number].shape for number in graph.resized},
         answered_early=is_answered_early(graph),
-        with_plan=len(graph.nodes) > 1,
+        with_plan=not graph.is_one_node or bool(graph.subgraphs),
+        subgraph=graph.number if graph.file else 0,
+        subgraphs=_node_outputs(graph),
     )
+
+
+def _node_outputs(graph: Graph) -> dict[int, list[tuple[int, ...]]]:
+    """Of the subgraphs after the first, by the tensors' places in its flatbuffer."""
+    found = {}
+    for number, each in enumerate(graph.subgraphs, 1):
+        places = {-1: -1} | {tensor: place for place, tensor in enumerate(each.tensors)}
+        if not each.name.startswith("VALIDATION:"):  # TFLite offers these to no delegate.
+            found[number] = [tuple(places[n] for n in node.outputs) for node in each.nodes]
+    return found
 
 
 def is_answered_early(graph: Graph) -> bool:
     """Whether TFLite's own kernels may compute an output while they prepare."""
-    return len(graph.nodes) > 1 or not graph.inputs or graph.nodes[0].operator in READ_ONLY_SHAPES
+    if not graph.is_one_node:
+        return True
+    return not graph.inputs or graph.nodes[0].operator in READ_ONLY_SHAPES
 
 
 class Runs:

@@ -56,6 +56,9 @@ class _Recorder:
 
 @functools.cache
 def layout(table: str) -> dict[str, Slot]:
+    if table == "BlockwiseQuantization":  # It came after the bindings.
+        fields = enumerate(("Scales", "ZeroPoints", "BlockSize"))
+        return {field: Slot(number, "i", 0, 0) for number, field in fields}
     module, recorder, slots = bindings(table), _Recorder(), {}
     for name, add in vars(module).items():
         if name.startswith(f"{table}Add"):

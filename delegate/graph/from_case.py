@@ -106,7 +106,7 @@ def case_of(graph: Graph, invoke: int, outputs: Sequence[Array]) -> Case | None:
 
 
 def _fits_a_case(spec: TensorSpec) -> bool:
-    if spec.dtype is None or spec.obstacle or spec.variable:
+    if spec.dtype is None or spec.obstacle or spec.variable or spec.sparsity or spec.blocks:
         return False
     return not spec.scales or bool(((spec.scales.scale > 0) & np.isfinite(spec.scales.scale)).all())
 

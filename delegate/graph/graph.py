@@ -10,6 +10,7 @@ import numpy as np
 
 from delegate import limits
 from delegate.case import TYPE_NAMES, Array, Shape
+from delegate.graph import options as option_tables
 
 _DTYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
 
@@ -41,6 +42,14 @@ class Scales(NamedTuple):
     scale: Array
     zero_point: Array
     axis: int = 0
+
+
+class Blocks(NamedTuple):
+    """Blockwise quantisation: the numbers of the tensors with each block's parameters, or -1."""
+
+    scales: int
+    zero_points: int
+    size: int
 
 
 class SparseDimension(NamedTuple):
@@ -77,6 +86,7 @@ class TensorSpec:
     obstacle: str = ""
     # With it, `values` has only the elements that are stored.
     sparsity: Sparsity | None = None
+    blocks: Blocks | None = None
 
     @property
     def dtype(self) -> np.dtype[Any] | None:
@@ -84,7 +94,7 @@ class TensorSpec:
 
     @property
     def type(self) -> str:
-        return f"q{self.element}" if self.scales else self.element
+        return f"q{self.element}" if self.scales or self.blocks else self.element
 
     def raw(self) -> Array:
         """A constant's bytes."""
@@ -98,15 +108,19 @@ class TensorSpec:
         data = self.values[min(invoke, len(self.values) - 1)]
         if not isinstance(data, Stored):
             return data
-        shape = self.shape if data.shape is None else data.shape
-        return np.array(data.mapped()).view(_DTYPES[self.element]).reshape(shape)
+        values = np.array(data.mapped()).view(_DTYPES[self.element])
+        if self.sparsity:
+            return values
+        return values.reshape(self.shape if data.shape is None else data.shape)
 
     def holding(self, *values: Array) -> "TensorSpec":
-        return replace(self, values=values, shape=values[0].shape)
+        return replace(self, values=values, shape=self.shape if self.sparsity else values[0].shape)
 
     def __str__(self) -> str:
         role = "const " if self.constant else "variable " if self.variable else ""
-        return f"{role}{self.type}[{','.join(map(str, self.shape))}]"
+        return (
+            f"{role}{'sparse ' * bool(self.sparsity)}{self.type}[{','.join(map(str, self.shape))}]"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +149,12 @@ class Node:
         return [number for number in self.outputs if number >= 0]
 
     @property
+    def calls(self) -> list[int]:
+        """The numbers of the subgraphs that it runs."""
+        names = option_tables.naming_subgraphs(self.options_table)
+        return [int(number) for name in names for number in np.ravel(self.options.get(name, 0))]
+
+    @property
     def label(self) -> str:
         return self.custom_name.decode(errors="replace")[:80] or self.operator
 
@@ -153,6 +173,33 @@ class Graph:
     # The model's other subgraphs, which options number from 1.
     subgraphs: Sequence["Graph"] = ()
     name: str = ""
+    # Which subgraph of its model it is, or was cut from.
+    number: int = 0
+    signature_key: str = ""
+    # Its inputs and outputs as a caller sees them, with those that are constant or passed through.
+    arguments: Sequence[int] = ()
+    returns: Sequence[int] = ()
+
+    @property
+    def is_one_node(self) -> bool:
+        return len(self.nodes) == 1 and not self.nodes[0].calls
+
+    @property
+    def has_state(self) -> bool:
+        specs = (spec for each in self.reached() for spec in each.tensors.values())
+        return any(spec.variable or spec.element == "resource" for spec in specs)
+
+    def called_by(self, nodes: Iterable[Node]) -> list["Graph"]:
+        numbers = dict.fromkeys(number for node in nodes for number in node.calls)
+        return [self.subgraphs[n - 1] for n in numbers if 0 < n <= len(self.subgraphs)]
+
+    def reached(self) -> list["Graph"]:
+        """Itself, and then each subgraph that its nodes call, directly or not."""
+        found = [self]
+        for graph in found if self.subgraphs else ():
+            known = {each.number for each in found}
+            found += [each for each in self.called_by(graph.nodes) if each.number not in known]
+        return found
 
     @property
     def invokes(self) -> int:
@@ -173,7 +220,7 @@ class Graph:
         """Some of the nodes as a graph, which gives out whatever the others need of them."""
         inside = {node.number for node in nodes}
         needed = {n for node in self.nodes if node.number not in inside for n in node.operands}
-        return cut(self.tensors, nodes, needed.union(self.outputs))
+        return cut(self.tensors, nodes, needed.union(self.outputs), self.number)
 
     def __str__(self) -> str:
         if len(self.nodes) == 1:
@@ -203,24 +250,38 @@ def ranges(numbers: Iterable[int]) -> str:
 
 
 def cut(
-    tensors: Mapping[int, TensorSpec], nodes: Sequence[Node], needed: Iterable[int] = ()
+    tensors: Mapping[int, TensorSpec],
+    nodes: Sequence[Node],
+    needed: Iterable[int] = (),
+    number: int = 0,
 ) -> Graph:
     """The nodes as a graph. Its outputs are what they do not use themselves, and the `needed`."""
-    made = dict.fromkeys(number for node in nodes for number in node.results)
-    used = dict.fromkeys(number for node in nodes for number in node.operands)
-    inner = [number for node in nodes for number in node.intermediates]
-    own = {number: tensors[number] for number in (*used, *made, *inner)}
-    own.update({number: replace(own[number], constant=False) for number in made})
-    given = [number for number in used if number not in made]
-    inputs = [
-        number
-        for number in given
-        if own[number].values and not (own[number].constant or own[number].variable)
-    ]
-    if not inputs and given and own[given[0]].constant and own[given[0]].dtype is not None:
+    made = dict.fromkeys(n for node in nodes for n in node.results)
+    used = dict.fromkeys(n for node in nodes for n in node.operands)
+    inner = [n for node in nodes for n in node.intermediates]
+    inner += [n for each in used for n in (tensors[each].blocks or ())[:2] if n >= 0]
+    own = {n: tensors[n] for n in (*used, *made, *inner)}
+    own.update({n: replace(own[n], constant=False) for n in made})
+    given = [n for n in used if n not in made]
+    inputs = [n for n in given if own[n].values and not (own[n].constant or own[n].variable)]
+    first = own[given[0]] if given else None
+    if not inputs and first and first.constant and first.dtype is not None and not first.sparsity:
         # Delegates reject a model that has no input, which says nothing about the node.
-        own[given[0]] = replace(own[given[0]], constant=False)
+        own[given[0]] = replace(first, constant=False)
         inputs = given[:1]
     wanted = set(needed)
-    outputs = [number for number in made if number in wanted or number not in used]
-    return Graph(own, nodes, inputs, outputs)
+    outputs = [n for n in made if n in wanted or n not in used]
+    return _with_steady_shapes(Graph(own, nodes, inputs, outputs, number=number))
+
+
+def _with_steady_shapes(graph: Graph) -> Graph:
+    """Without the invokes at which an input has another shape than at the first."""
+    steady = range(graph.invokes)
+    shapes = [[value.shape for value in graph.tensors[n].values] for n in graph.inputs]
+    kept = [k for k in steady if all(own[k : k + 1] in ([], own[:1]) for own in shapes)]
+    if len(kept) == len(steady):
+        return graph
+    specs = {n: spec for n, spec in graph.tensors.items() if len(spec.values) == len(steady)}
+    return graph.updated(
+        {n: replace(spec, values=tuple(spec.values[k] for k in kept)) for n, spec in specs.items()}
+    )

@@ -80,6 +80,12 @@ def fields(table: str) -> dict[str, Field]:
     return found
 
 
+@functools.cache
+def naming_subgraphs(table: str | None) -> list[str]:
+    """The fields that hold the number of a subgraph."""
+    return [name for name in (fields(table) if table else ()) if "subgraph" in name]
+
+
 def stored(operator: str, table: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options as a model holds them, under the names of the bindings' accessors."""
     known, values = fields(table) if table else {}, {}

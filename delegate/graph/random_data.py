@@ -63,6 +63,8 @@ class Maker:
         spec, users = self._graph.tensors[number], self._users[number]
         random = np.random.default_rng([self._seed, number, invoke])
         dtype, shape = spec.dtype, spec.shape
+        if spec.sparsity and dtype is not None:
+            shape = (spec.raw().size // dtype.itemsize,)
         if dtype is None:  # Packed weights, such as int4.
             return random.integers(0, 256, spec.raw().size, np.uint8)
         if dtype.kind == "b":
@@ -147,6 +149,8 @@ def anonymous(graph: Graph, seed: int, amplitude: float) -> Graph:
         if node.operator == "BUCKETIZE" or any(isinstance(v, bytes) for v in node.options.values()):
             raise Unsupported(f"the options of {node.operator} may hold your data")
     maker, kept, tensors = Maker(graph, seed), shape_deciding(graph), {}
+    # Like any other scales, those of blocks stay.
+    kept.update(n for spec in graph.tensors.values() for n in (spec.blocks or ())[:2])
     for number, spec in graph.tensors.items():
         values: tuple[Stored | Array, ...] = ()
         if spec.element == "string":
@@ -156,4 +160,4 @@ def anonymous(graph: Graph, seed: int, amplitude: float) -> Graph:
             made = (maker.value(number, amplitude, invoke) for invoke in invokes)
             values = spec.values if number in kept else tuple(made)
         tensors[number] = replace(spec, values=values, name="")
-    return Graph(tensors, graph.nodes, graph.inputs, graph.outputs)
+    return Graph(tensors, graph.nodes, graph.inputs, graph.outputs, number=graph.number)

@@ -12,16 +12,15 @@ from delegate.errors import InputError, Unsupported
 from delegate.files import naming
 from delegate.graph import options as option_tables
 from delegate.graph.flat import Damaged, File, Table, layout
-from delegate.graph.graph import Graph, Node, Scales, Stored, TensorSpec
-from delegate.graph.schema import names
+from delegate.graph.graph import Graph, Node, Stored, TensorSpec
+from delegate.graph.schema import NEWER, names
+from delegate.graph.tensor_reader import encoding
 
 # docs/models.md states these.
 MOST_BYTES = 2048 * limits.MIB
 MOST_NODES = 20_000
 MOST_TENSORS = 100_000
 MOST_RUN_TIME_BYTES = 4096 * limits.MIB
-
-NEWER = "newer than the schema that this tool has"
 
 
 def read(path: Path) -> Graph:
@@ -54,10 +53,19 @@ class _Reader:
 
     def main_graph(self) -> Graph:
         # All of them, so that a cut anywhere in the file is noticed.
-        graphs = [self._graph(table) for table in self._model.tables("Subgraphs", "SubGraph")]
+        tables = self._model.tables("Subgraphs", "SubGraph")
+        if (count := sum(table.count("Operators") for table in tables)) > MOST_NODES:
+            raise Unsupported(f"{count:,} nodes are over the limit of {MOST_NODES:,}")
+        graphs = [self._graph(number, table) for number, table in enumerate(tables)]
+        for signature in reversed(self._model.tables("SignatureDefs", "SignatureDef")):
+            key, number = _text(signature, "SignatureKey"), signature.scalar("SubgraphIndex")
+            if number >= len(graphs):
+                raise Damaged(f"the signature {key!r} refers to a subgraph that is not there")
+            graphs[number] = replace(graphs[number], signature_key=key or f"subgraph{number}")
         if not graphs or not graphs[0].nodes:
             raise Unsupported("the model has no nodes")
-        check_size(graphs[0])
+        for graph in graphs:
+            check_size(graph)
         return replace(graphs[0], subgraphs=graphs[1:])
 
     def _outside(self, offset: int, size: int) -> tuple[int, int] | None:
@@ -71,18 +79,15 @@ class _Reader:
         outside = self._outside(table.scalar("Offset"), table.scalar("Size"))
         return Stored(self._path, *(outside or table.span("Data")))
 
-    def _graph(self, table: Table) -> Graph:
-        for field, noun, most in (
-            ("Operators", "nodes", MOST_NODES),
-            ("Tensors", "tensors", MOST_TENSORS),
-        ):
-            if table.count(field) > most:
-                raise Unsupported(f"{table.count(field):,} {noun} are over the limit of {most:,}")
+    def _graph(self, subgraph: int, table: Table) -> Graph:
+        if (count := table.count("Tensors")) > MOST_TENSORS:
+            raise Unsupported(f"{count:,} tensors are over the limit of {MOST_TENSORS:,}")
         tensors = {n: self._tensor(n, t) for n, t in enumerate(table.tables("Tensors", "Tensor"))}
         nodes = [self._node(n, t) for n, t in enumerate(table.tables("Operators", "Operator"))]
         inputs, outputs = table.integers("Inputs"), table.integers("Outputs")
         named = [*inputs, *outputs, *(n for node in nodes for n in node.intermediates)]
         named += [n for node in nodes for n in (*node.inputs, *node.outputs) if n != -1]
+        named += [n for spec in tensors.values() for n in (spec.blocks or ())[:2] if n != -1]
         for number in named:
             if number not in tensors:
                 raise Damaged(f"it refers to tensor {number}, and has {len(tensors)}")
@@ -96,7 +101,10 @@ class _Reader:
             [number for number in dict.fromkeys(inputs) if not tensors[number].constant],
             [number for number in dict.fromkeys(outputs) if number in made],
             self._path,
-            name=table.raw("Name")[:1000].decode(errors="replace"),
+            name=_text(table, "Name"),
+            number=subgraph,
+            arguments=inputs,
+            returns=outputs,
         )
 
     def _tensor(self, number: int, table: Table) -> TensorSpec:
@@ -108,19 +116,17 @@ class _Reader:
         if buffer and buffer >= len(self._buffers):
             raise Damaged(f"tensor {number} refers to a buffer that is not there")
         data = self._buffers[buffer] if buffer and self._buffers[buffer].size else None
-        quantisation = table.table("Quantization", "QuantizationParameters")
         spec = TensorSpec(
             names("TensorType").get(code, f"type{code}").lower(),
             shape,
-            _scales(number, quantisation) if quantisation else None,
-            (data,) if data else (),
+            values=(data,) if data else (),
             constant=data is not None,
             variable=bool(table.scalar("IsVariable")),
             signature=table.integers("ShapeSignature"),
-            name=table.raw("Name")[:1000].decode(errors="replace"),
-            obstacle=_tensor_obstacle(table, quantisation),
+            name=_text(table, "Name"),
+            **encoding(number, table),
         )
-        if data and spec.dtype is not None and not spec.obstacle:
+        if data and spec.dtype is not None and not (spec.obstacle or spec.sparsity):
             needed = math.prod(shape) * spec.dtype.itemsize
             if data.size != needed:
                 raise Damaged(f"tensor {number}, {spec}, has {data.size:,} of {needed:,} bytes")
@@ -169,23 +175,8 @@ def check_size(graph: Graph) -> None:
         raise Unsupported(f"its tensors need {total:,} bytes, over the limit of {limit:,} MiB")
 
 
-def _scales(number: int, table: Table) -> Scales | None:
-    scale, zero_point = table.array("Scale", "f"), table.array("ZeroPoint")
-    if not scale.size:
-        return None
-    if zero_point.size not in (1, scale.size):
-        raise Damaged(f"tensor {number} has {scale.size} scales and {zero_point.size} zero points")
-    return Scales(scale, zero_point, table.scalar("QuantizedDimension"))
-
-
-def _tensor_obstacle(table: Table, quantisation: Table | None) -> str:
-    if table.has("Sparsity"):
-        return "is sparse"
-    if table.has_newer_fields or (quantisation and quantisation.has_newer_fields):
-        return f"has fields {NEWER}, such as data in another file"
-    if quantisation and quantisation.scalar("DetailsType"):
-        return "has blockwise or custom quantisation"
-    return ""
+def _text(table: Table, field: str) -> str:
+    return table.raw(field)[:1000].decode(errors="replace")
 
 
 def _options(node: Table) -> tuple[str | None, dict[str, Any], str]:
@@ -205,6 +196,4 @@ def _options(node: Table) -> tuple[str | None, dict[str, Any], str]:
                 options[key] = option_tables.spelled(key, value)
         elif table.has(accessor):
             options[key] = table.array(accessor) if is_vector else table.raw(accessor)
-    if any("subgraph" in key for key in option_tables.fields(name)):
-        return name, options, "it is control flow: it calls another subgraph"
     return name, options, f"its {name} has fields {NEWER}" * table.has_newer_fields

@@ -7,6 +7,9 @@ from typing import Any
 
 VERSION = 3
 ALIGNMENT = 16  # LiteRT warns about a constant that is aligned to less, and copies it.
+NEWER = "newer than the schema that this tool has"
+# Its number among the details of quantisation. It came after the bindings.
+BLOCKWISE = 2
 
 
 @functools.cache

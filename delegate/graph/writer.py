@@ -14,7 +14,7 @@ import numpy as np
 from delegate.graph import options as option_tables
 from delegate.graph.flat import layout
 from delegate.graph.graph import Graph, Node, Sparsity, TensorSpec
-from delegate.graph.schema import ALIGNMENT, VERSION, enum
+from delegate.graph.schema import ALIGNMENT, BLOCKWISE, VERSION, enum
 
 _WORD = struct.Struct("<I")
 
@@ -40,7 +40,7 @@ def write(graph: Graph) -> bytes:
 def _subgraph(graph: Graph, codes: list[Table], buffers: list[Table]) -> Table:
     places = {-1: -1} | {number: place for place, number in enumerate(graph.tensors)}
     fields: dict[str, Any] = {
-        "Tensors": [_tensor(places[n], spec, buffers) for n, spec in graph.tensors.items()],
+        "Tensors": [_tensor(n, spec, places, buffers) for n, spec in graph.tensors.items()],
         "Inputs": _references(graph.inputs, places),
         "Outputs": _references(graph.outputs, places),
         "Operators": [_node(n, node, places) for n, node in enumerate(graph.nodes, len(codes))],
@@ -59,9 +59,11 @@ def _number(members: str, name: str, prefix: str) -> int:
     return known[name] if name in known else int(name.removeprefix(prefix))
 
 
-def _tensor(place: int, spec: TensorSpec, buffers: list[Table]) -> Table:
+def _tensor(
+    number: int, spec: TensorSpec, places: Mapping[int, int], buffers: list[Table]
+) -> Table:
     fields: dict[str, Any] = {
-        "Name": b"t%d" % place,
+        "Name": b"t%d" % places[number],
         "Shape": np.array(spec.shape, np.int32),
         "Type": _number("TensorType", spec.element.upper(), "TYPE"),
         "IsVariable": spec.variable,
@@ -70,6 +72,12 @@ def _tensor(place: int, spec: TensorSpec, buffers: list[Table]) -> Table:
     if spec.scales:
         scales = dict(zip(("Scale", "ZeroPoint", "QuantizedDimension"), spec.scales, strict=True))
         fields["Quantization"] = Table("QuantizationParameters", scales)
+    if spec.blocks:
+        parameters, size = (places[n] for n in spec.blocks[:2]), spec.blocks.size
+        blocks = dict(zip(("Scales", "ZeroPoints", "BlockSize"), (*parameters, size), strict=True))
+        details = {"DetailsType": BLOCKWISE, "Details": Table("BlockwiseQuantization", blocks)}
+        others = fields["Quantization"].fields if spec.scales else {}
+        fields["Quantization"] = Table("QuantizationParameters", {**others, **details})
     if spec.sparsity:
         fields["Sparsity"] = _sparsity(spec.sparsity)
     if spec.constant:

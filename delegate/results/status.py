@@ -11,7 +11,14 @@ NEW = "the case is newer than the baseline"
 
 def problems(record: Record) -> list[str]:
     """What fails the run although no one result does."""
-    return record.missing_shards + _idle_backends(record)
+    return record.missing_shards + (_idle_backends(record) or _nothing_checked(record))
+
+
+def _nothing_checked(record: Record) -> list[str]:
+    """A shard may happen to get only such cases."""
+    verdicts = {verdict for _, _, verdict in record.tally}
+    is_idle = verdicts and verdicts <= {Verdict.UNSUPPORTED, Verdict.SKIPPED}
+    return ["nothing could be checked"] if is_idle and not record.environment.shard else []
 
 
 def lacks_results(record: Record) -> bool:

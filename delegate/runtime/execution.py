@@ -33,6 +33,10 @@ class Request(NamedTuple):
     # TFLite's own kernels may answer while they prepare, and a fill would wipe that answer out.
     answered_early: bool = False
     with_plan: bool = False
+    # The one to invoke, which a signature names.
+    subgraph: int = 0
+    # The outputs of the nodes of each subgraph after the first, which identify its plan.
+    subgraphs: Mapping[int, Sequence[tuple[int, ...]]] = {}
 
 
 class Step(NamedTuple):
@@ -41,6 +45,7 @@ class Step(NamedTuple):
     node: int | None
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+    subgraph: int = 0
 
 
 @dataclass

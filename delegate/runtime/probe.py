@@ -1,11 +1,27 @@
 """A delegate that claims nothing. Python lists every node; only a delegate sees the plan."""
 
 import ctypes
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from delegate.runtime.execution import Step
 
-_Plan = ctypes.POINTER(ctypes.c_int)  # TfLiteIntArray: a count, and then the elements.
+_Integers = ctypes.POINTER(ctypes.c_int)  # TfLiteIntArray: a count, and then the elements.
+
+
+class _Node(ctypes.Structure):
+    """The start of TfLiteNode."""
+
+    _fields_ = (
+        ("inputs", _Integers),
+        ("outputs", _Integers),
+        ("other_lists_and_data", ctypes.c_void_p * 5),
+        ("custom_data_size", ctypes.c_int),
+        ("delegate", ctypes.c_void_p),
+    )
+
+
+_Address = ctypes.c_void_p
 
 
 class _Context(ctypes.Structure):
@@ -13,55 +29,77 @@ class _Context(ctypes.Structure):
 
     _fields_ = (
         ("tensor_count", ctypes.c_size_t),
-        ("get_plan", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.POINTER(_Plan))),
+        ("get_plan", ctypes.CFUNCTYPE(ctypes.c_int, _Address, _Address)),
+        ("tensors_and_their_functions", _Address * 5),
+        ("get_node", ctypes.CFUNCTYPE(ctypes.c_int, _Address, ctypes.c_int, _Address, _Address)),
     )
 
 
-_Prepare = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(_Context), ctypes.c_void_p)
+_Prepare = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(_Context), _Address)
 
 
 class _Delegate(ctypes.Structure):
     """TfLiteDelegate."""
 
     _fields_ = (
-        ("data", ctypes.c_void_p),
+        ("data", _Address),
         ("prepare", _Prepare),
-        ("buffer_functions", ctypes.c_void_p * 3),
+        ("buffer_functions", _Address * 3),
         ("flags", ctypes.c_int64),
-        ("opaque_builder", ctypes.c_void_p),
+        ("opaque_builder", _Address),
+    )
+
+
+def _listed(integers: Any) -> tuple[int, ...]:
+    return tuple(integers[1 : integers[0] + 1])
+
+
+def _node(context: Any, index: int) -> Any:
+    node, kernel = ctypes.POINTER(_Node)(), _Address()
+    failed = context.contents.get_node(context, index, ctypes.byref(node), ctypes.byref(kernel))
+    return None if failed else node.contents
+
+
+def _is_subgraph(context: Any, plan: Sequence[int], outputs: Sequence[tuple[int, ...]]) -> bool:
+    nodes = (_node(context, index) for index in range(len(outputs)))
+    return bool(plan) == bool(outputs) and all(
+        node and _listed(node.outputs) == own for node, own in zip(nodes, outputs, strict=True)
     )
 
 
 class Probe:
-    """Keep it until the interpreter is gone, which uses its delegates to the last."""
+    """Keep it until the interpreter is gone, which uses its delegates to the last.
 
-    def __init__(self, *, allow_dynamic: bool = True) -> None:
-        plans: list[list[int]] = []
+    TFLite offers a delegate the subgraphs in order, but leaves some out and names none. So
+    those after the first are told apart by the outputs of their nodes, which `subgraphs` has.
+    """
+
+    def __init__(
+        self, subgraphs: Mapping[int, Sequence[tuple[int, ...]]] = {}, *, allow_dynamic: bool = True
+    ) -> None:
+        steps: list[Step] = []
+        waiting = iter([0, *subgraphs])
 
         def prepare(context: Any, delegate: int) -> int:
-            plan = _Plan()
-            if context.contents.get_plan(context, ctypes.byref(plan)) == 0:
-                plans.append(plan[1 : plan[0] + 1])
+            integers = _Integers()
+            if context.contents.get_plan(context, ctypes.byref(integers)):
+                return 1
+            plan = _listed(integers)
+            found = (n for n in waiting if not n or _is_subgraph(context, plan, subgraphs[n]))
+            if (subgraph := next(found, None)) is not None:
+                for index in plan:
+                    node = _node(context, index)
+                    tensors = _listed(node.inputs), _listed(node.outputs)
+                    steps.append(Step(None if node.delegate else index, *tensors, subgraph))
             return 0
 
-        self._plans = plans
+        self.steps = steps
         self._delegate = _Delegate(prepare=_Prepare(prepare), flags=int(allow_dynamic))
 
-    def is_refused_by(self, native: Any) -> bool:
-        """Apply it. Without `allow_dynamic`, TFLite refuses it for shapes set at run time."""
+    def apply(self, native: Any) -> bool:
+        """False if TFLite refuses it: without `allow_dynamic`, for shapes set at run time."""
         try:
             native.ModifyGraphWithDelegate(ctypes.addressof(self._delegate))
         except RuntimeError:
-            return True
-        return False
-
-    def plan_of(self, native: Any) -> list[Step]:
-        native.ModifyGraphWithDelegate(ctypes.addressof(self._delegate))
-        return [
-            Step(
-                None if native.NodeName(node) == "DELEGATE" else node,
-                tuple(map(int, native.NodeInputs(node))),
-                tuple(map(int, native.NodeOutputs(node))),
-            )
-            for node in self._plans[0]  # The main subgraph comes first.
-        ]
+            return False
+        return True

@@ -13,11 +13,12 @@ import numpy as np
 
 from delegate import limits
 from delegate.case import Array
-from delegate.errors import LoadError
+from delegate.errors import InternalError, LoadError
 from delegate.runtime import runtimes
 from delegate.runtime.backends import BUILTIN, WEBGPU, XNNPACK, Backend
 from delegate.runtime.execution import Execution, Invoke, Kernels, Request
 from delegate.runtime.probe import Probe
+from delegate.runtime.signature import SignatureInterpreter
 from delegate.runtime.webgpu import WebGpu
 from delegate.workers.trace import Stage, Trace
 
@@ -107,37 +108,54 @@ class Session:
         if self._gpu and kernels is Kernels.BACKEND:
             return self._gpu.run(request, lambda: self.run(request, Kernels.PLAIN))
         in_tflite = kernels is not Kernels.BACKEND or self.backend.name == BUILTIN
-        execution, stage, interpreter, probe = Execution(in_tflite), Stage.PREPARE, None, None
-        self._trace.enter(stage, in_tflite)
+        execution, interpreter, probe = Execution(in_tflite), None, None
+        self._trace.enter(Stage.PREPARE, in_tflite)
         try:
             interpreter = self._interpreter(request.model, kernels, keep_all=keep is not None)
-            for index, shape in request.resized.items():
-                _native(interpreter.resize_tensor_input, index, shape)
-            _native(interpreter.allocate_tensors)
-            written = _written_by_delegate(interpreter._interpreter)
-            execution.delegated = written is not None
-            for invoke in request.invokes:
-                self._trace.enter(stage := Stage.INVOKE, not execution.delegated)
-                _feed(interpreter, invoke, (written or set()) if request.answered_early else None)
-                _native(interpreter.invoke)
-                if keep:
-                    _hand_over(interpreter, request.outputs, keep)
-                else:
-                    execution.outputs.append([_read(interpreter, n) for n in request.outputs])
+            self._invoke(interpreter, request, execution, keep)
             if not in_tflite and (request.with_plan or not execution.delegated):
                 execution.refusal = _reported_so_far(interpreter)
             if request.with_plan and execution.delegated:
-                execution.plan = (probe := Probe()).plan_of(interpreter._interpreter)
+                if not (probe := Probe(request.subgraphs)).apply(interpreter._interpreter):
+                    raise InternalError("TFLite does not show the execution plan")
+                execution.plan = probe.steps
+                execution.delegated = any(step.node is None for step in probe.steps)
             elif in_tflite and not request.invokes:
                 probe = Probe(allow_dynamic=False)
-                execution.dynamic = probe.is_refused_by(interpreter._interpreter)
+                execution.dynamic = not probe.apply(interpreter._interpreter)
         except _Rejected as error:
-            execution.failed_at, execution.message = stage, str(error)
+            execution.failed_at, execution.message = self._trace.position()[0], str(error)
         self._trace.enter(Stage.RELEASE, in_tflite)
         del interpreter, probe
         self._trace.enter(Stage.MAKE if in_tflite else Stage.CHECK)
         execution.log = self._trace.take_log()
         return execution
+
+    def _invoke(
+        self,
+        interpreter: Any,
+        request: Request,
+        execution: Execution,
+        keep: Callable[[int, Array], None] | None,
+    ) -> None:
+        if request.subgraph:
+            interpreter = SignatureInterpreter(interpreter, request.subgraph, request.outputs)
+        for index, shape in request.resized.items():
+            _native(interpreter.resize_tensor_input, index, shape)
+        _native(interpreter.allocate_tensors)
+        written = None if request.subgraph else _written_by_delegate(interpreter._interpreter)
+        # Python lists the nodes of the main subgraph only. The plan will tell of the others.
+        execution.delegated = written is not None or bool(
+            request.subgraphs and not execution.in_tflite
+        )
+        for invoke in request.invokes:
+            self._trace.enter(Stage.INVOKE, not execution.delegated)
+            _feed(interpreter, invoke, (written or set()) if request.answered_early else None)
+            _native(interpreter.invoke)
+            if keep:
+                _hand_over(interpreter, request.outputs, keep)
+            else:
+                execution.outputs.append([_read(interpreter, n) for n in request.outputs])
 
     def _interpreter(self, model: bytes | str, kernels: Kernels, *, keep_all: bool) -> Any:
         # Under the default resolver XNNPACK would take what a delegate declined.

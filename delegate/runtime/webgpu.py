@@ -63,11 +63,13 @@ class WebGpu:
             log = self._trace.take_log()
             execution.delegated = interpreter.all_on_gpu or _TOOK_SOME_NODES in log
             if execution.delegated:
-                interpreter.allocate_tensors(request.resized)
+                interpreter.allocate_tensors(request.resized, request.subgraph)
                 execution.partly = not interpreter.all_on_gpu
                 if request.with_plan and interpreter.all_on_gpu:
                     inputs = (tensor["index"] for tensor in interpreter.get_input_details())
-                    execution.plan = [Step(None, tuple(inputs), tuple(request.outputs))]
+                    execution.plan = [
+                        Step(None, tuple(inputs), tuple(request.outputs), request.subgraph)
+                    ]
                 for invoke in request.invokes:
                     self._trace.enter(stage := Stage.INVOKE)
                     if not (execution.partly and request.answered_early):

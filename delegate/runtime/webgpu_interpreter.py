@@ -51,23 +51,30 @@ class Interpreter:
             self._model, environment=environment, options=options
         )
 
-    def allocate_tensors(self, resized: Mapping[int, Sequence[int]] = {}) -> None:
+    def allocate_tensors(
+        self, resized: Mapping[int, Sequence[int]] = {}, subgraph: int = 0
+    ) -> None:
         # CompiledModel knows a signature's names, and only an interpreter the tensors' indices.
         tflite = importlib.import_module("ai_edge_litert.interpreter")
         resolver = tflite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         plain = tflite.Interpreter(
             model_content=self._model, experimental_op_resolver_type=resolver
         )
-        self._details = plain.get_input_details(), plain.get_output_details()
+        self._details: Any = plain.get_input_details(), plain.get_output_details()
         self._signature = 0
         inputs, outputs = ([tensor["index"] for tensor in side] for side in self._details)
         for key, indices in plain._get_full_signature_list().items():
-            if plain._interpreter.GetSubgraphIndexFromSignature(key) == 0:
+            if plain._interpreter.GetSubgraphIndexFromSignature(key) == subgraph:
                 self._signature = self._compiled.get_signature_index(key)
                 names = self._compiled.get_signature_by_index(self._signature)
                 inputs, outputs = (
                     [indices[side][name] for name in names[side]] for side in ("inputs", "outputs")
                 )
+                if subgraph:
+                    self._details = tuple(
+                        [plain._get_tensor_details(n, subgraph) for n in side]
+                        for side in (inputs, outputs)
+                    )
                 break
         for index, shape in resized.items():
             self._compiled.resize_input_tensor(inputs.index(index), shape, self._signature, False)

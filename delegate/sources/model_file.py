@@ -1,44 +1,183 @@
-"""A user's model as a source of jobs: one for each node, and one for the whole."""
+"""A user's model as a source of jobs: one for each node, and one for each signature as a whole."""
 
-from collections.abc import Sequence
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from delegate.check import obstacles
+from delegate.check import causes, obstacles
 from delegate.check.test import Test
+from delegate.engine.backend_runner import BackendRunner
+from delegate.engine.compiled import CompiledTest
 from delegate.engine.job import Job, given
-from delegate.graph.graph import Graph, cut
-from delegate.sources.model_values import Observed
-from delegate.sources.naming import slug
+from delegate.engine.placement import Placement
+from delegate.errors import InputError
+from delegate.graph import reader
+from delegate.graph.graph import Graph, Node, cut
+from delegate.result import Result, Verdict
+from delegate.sources.feeding import Feeding
+from delegate.sources.model_inputs import with_inputs
+from delegate.sources.model_subgraphs import observe_called
+from delegate.sources.model_values import Observed, Observer
+from delegate.sources.naming import Ids, slug
 
 WHOLE = "whole model"
+_INVOKES, _INVOKES_WITH_STATE = 2, 4
 _INVENTED = "its inputs stem from random values, since an earlier node could not run"
 
 
-def jobs(observed: Observed, path: Path, inputs: Sequence[Path]) -> list[Job]:
-    graph, label = observed.graph, slug(path.stem)
-    flags = (word for each in inputs for word in ("--input", str(each)))
-    origin = ("model", f"./{path}" if str(path).startswith("-") else str(path), *flags)
-    found = []
-    for node in graph.nodes:
-        test = Test(
-            _with_answers(cut(graph.tensors, [node]), observed),
-            private=True,
-            remark=_INVENTED if observed.invented.intersection(node.operands) else "",
-            obstacle=observed.obstacles.get(node.number) or obstacles.of_node(graph, node),
+class Model:
+    """Reading it runs nothing, and raises InputError for a bad file."""
+
+    def __init__(self, path: Path, feeding: Feeding) -> None:
+        self.path = path
+        self.graph = with_inputs(reader.read(path), feeding.inputs)
+        self._feeding = feeding
+        self._reference = (
+            _reference_for(self.graph, feeding.reference) if feeding.reference else None
         )
-        job_id, name = (
-            f"{label}/{node.number}.{slug(node.label)}",
-            f"node {node.number} {node.label}",
+        self._label = slug(path.stem)
+        name = f"./{path}" if str(path).startswith("-") else str(path)
+        self._origin = ("model", name, *feeding.arguments())
+
+    def listed_jobs(self) -> list[Job]:
+        """They have their names, so that filters apply, but no values to run on."""
+        reached = (each for entry in self._entries() for each in entry.reached())
+        return self._jobs({each.number: Observed(each) for each in reached})
+
+    def jobs(self, builtin: BackendRunner, resources: contextlib.ExitStack) -> list[Job]:
+        """Runs the model on the reference kernels. The jobs last until `resources` is closed."""
+        observer, found = Observer(builtin, resources, self._feeding.seed), {}
+        try:
+            for entry in self._entries():
+                usual = _INVOKES_WITH_STATE if entry.has_state else _INVOKES
+                invokes = max(self._feeding.invokes or usual, entry.invokes)
+                found[entry.number] = observer.observe(entry, invokes)
+            for observed in list(found.values()):
+                observe_called(observer, observed.graph, found, self.graph)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
+        return self._jobs(found)
+
+    def _entries(self) -> list[Graph]:
+        """The subgraphs that an application invokes."""
+        others = (each for each in self.graph.subgraphs if each.signature_key)
+        return [self.graph, *(replace(each, subgraphs=self.graph.subgraphs) for each in others)]
+
+    def _jobs(self, found: dict[int, Observed]) -> list[Job]:
+        subgraphs = [
+            replace(found[each.number].graph, subgraphs=()) if each.number in found else each
+            for each in self.graph.subgraphs
+        ]
+        nodes: dict[int, list[Job]] = {}
+        wholes, ids = [], Ids()
+        for entry in self._entries():
+            test = self._whole(found[entry.number], subgraphs)
+            placement = Placement(test)
+            for each in test.graph.reached():
+                if each.number not in nodes:
+                    nodes[each.number] = list(self._node_jobs(found[each.number], placement))
+            key = entry.signature_key if len(self._entries()) > 1 else ""
+            job = Job(
+                f"{self._label}/whole", self.path.stem, WHOLE, WHOLE, given(test), self._origin
+            )
+            if entry.number:
+                job = replace(job, id=f"{job.id}/{ids.next(key)}", name=f"{WHOLE} {key}")
+            review = functools.partial(_review_whole, test.graph)
+            wholes.append(replace(job, subgraph=entry.number, signature=key, review=review))
+        return [*(job for number in sorted(nodes) for job in nodes[number]), *wholes]
+
+    def _whole(self, observed: Observed, subgraphs: Sequence[Graph]) -> Test:
+        graph = replace(_with_answers(observed.graph, observed), subgraphs=subgraphs)
+        reference = (
+            _fed_alike(self._reference, graph) if self._reference and not graph.number else None
         )
-        job = Job(job_id, path.stem, name, node.label, given(test), origin)
-        found.append(replace(job, generated=True, node=node.number))
-    obstacle = observed.whole_obstacle or obstacles.of_model(graph)
-    whole = Test(_with_answers(graph, observed), private=True, obstacle=obstacle)
-    return [*found, Job(f"{label}/whole", path.stem, WHOLE, WHOLE, given(whole), origin)]
+        obstacle = obstacles.of_model(graph)
+        if observed.needs_delegate or reference:
+            return CompiledTest(graph, private=True, obstacle=obstacle, reference=reference)
+        return Test(graph, private=True, obstacle=observed.whole_obstacle or obstacle)
+
+    def _node_jobs(self, observed: Observed, placement: Placement) -> Iterator[Job]:
+        graph, shapes = observed.graph, causes.RunTimeShapes(observed.graph)
+        where = f"subgraph {graph.number} " * bool(graph.number)
+        for node in graph.nodes:
+            test = Test(
+                _with_answers(cut(graph.tensors, [node], number=graph.number), observed),
+                private=True,
+                remark=_INVENTED
+                if observed.invented.intersection(node.operands)
+                else observed.remark,
+                obstacle=observed.obstacles.get(node.number) or obstacles.of_node(graph, node),
+            )
+            parts = (self._label, where.replace(" ", ""), f"{node.number}.{slug(node.label)}")
+            job = Job(
+                "/".join(filter(None, parts)),
+                self.path.stem,
+                f"{where}node {node.number} {node.label}",
+                node.label,
+                given(test),
+                self._origin,
+                generated=True,
+                node=node.number,
+                subgraph=graph.number,
+            )
+            review = functools.partial(_review_node, placement, shapes, graph, node, job)
+            yield replace(job, review=review)
+
+
+def _review_node(
+    placement: Placement,
+    shapes: causes.RunTimeShapes,
+    graph: Graph,
+    node: Node,
+    job: Job,
+    result: Result,
+    runner: BackendRunner,
+) -> Result:
+    result = placement.review(graph, node, job, result, runner)
+    is_refused = result.verdict is Verdict.FALLBACK or result.stage == "prepare"
+    return _explained(result, causes.broken_rule(graph, node), shapes.of_node(node) * is_refused)
+
+
+def _review_whole(graph: Graph, result: Result, runner: BackendRunner) -> Result:
+    if result.verdict is Verdict.PASS:
+        return result
+    rules = (causes.broken_rule(each, node) for each in graph.reached() for node in each.nodes)
+    is_refused = result.verdict is Verdict.FALLBACK or result.stage == "prepare"
+    shapes = causes.RunTimeShapes(graph).of_model() * is_refused
+    return _explained(result, next(filter(None, rules), ""), shapes)
+
+
+def _explained(result: Result, before: str, after: str) -> Result:
+    return replace(result, detail="; ".join(filter(None, [before, result.detail, after])))
 
 
 def _with_answers(graph: Graph, observed: Observed) -> Graph:
     """Spares the reference kernels a second run, unless state that others share has a part."""
-    has_state = any(spec.variable for spec in graph.tensors.values())
-    return replace(graph, answered=observed.answers.issuperset(graph.outputs) and not has_state)
+    is_answered = observed.answers.issuperset(graph.outputs)
+    return replace(graph, answered=is_answered and not graph.has_state)
+
+
+def _fed_alike(reference: Graph, graph: Graph) -> Graph:
+    fed = {}
+    for ours, theirs in zip(reference.inputs, graph.inputs, strict=True):
+        spec = graph.tensors[theirs]
+        fed[ours] = replace(reference.tensors[ours], values=spec.values, shape=spec.shape)
+    resized = [n for n, spec in fed.items() if spec.shape != reference.tensors[n].shape]
+    return replace(reference.updated(fed), resized=resized)
+
+
+def _reference_for(graph: Graph, path: Path) -> Graph:
+    reference = reader.read(path)
+    for side in ("inputs", "outputs"):
+        ours, theirs = (
+            ", ".join(
+                f"{g.tensors[n].element}{list(g.tensors[n].signature or g.tensors[n].shape)}"
+                for n in getattr(g, side)
+            )
+            for g in (graph, reference)
+        )
+        if ours != theirs:
+            raise InputError(f"{path}: its {side} are {theirs}, and the model's are {ours}")
+    return reference

@@ -1,16 +1,15 @@
-import tempfile
-from pathlib import Path
+import contextlib
 
 import pytest
 
 from delegate.engine.runner import Runner
 from delegate.engine.start import fork_server
-from delegate.graph import reader
 from delegate.runtime import backends
 from delegate.sources import model_file
-from delegate.sources.model_inputs import with_inputs
-from delegate.sources.model_values import observe
+from delegate.sources.feeding import Feeding
+from delegate.sources.model_file import Model
 from tests.model_command import nets
+from tests.support import compiled_delegate
 
 
 @pytest.fixture
@@ -26,14 +25,20 @@ def embedded():
         yield {name: runner.on(name) for name in backends.EMBEDDED}
 
 
-@pytest.fixture
-def jobs_of(embedded, tmp_path):
-    def jobs(path, *inputs):
-        graph = with_inputs(reader.read(path), inputs)
-        folder = Path(tempfile.mkdtemp(dir=tmp_path))
-        return model_file.jobs(observe(graph, embedded["builtin"], folder), path, inputs)
+@pytest.fixture(scope="session")
+def npu(tmp_path_factory):
+    """The arguments that choose a delegate for compiled models."""
+    library = compiled_delegate("npu", tmp_path_factory.mktemp("npu"))
+    arguments = ["--backend", "external", "--delegate", library, "--delegate-options"]
+    return lambda fault="none": [*arguments, f"fault:{fault}"]
 
-    return jobs
+
+@pytest.fixture
+def jobs_of(embedded):
+    with contextlib.ExitStack() as resources:
+        yield lambda path, *inputs: Model(path, Feeding(inputs)).jobs(
+            embedded["builtin"], resources
+        )
 
 
 @pytest.fixture

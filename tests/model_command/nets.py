@@ -7,8 +7,9 @@ import sys
 import flatbuffers
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 
-from delegate.graph import writer
+from delegate.graph import packing, writer
 from delegate.graph.graph import Graph, Node, Scales, TensorSpec
 from delegate.graph.schema import enum
 
@@ -23,7 +24,7 @@ def scales(scale, zero_point=0, axis=0):
 
 class Net:
     def __init__(self):
-        self.tensors, self.nodes, self.inputs = {}, [], []
+        self.tensors, self.nodes, self.inputs, self.outputs = {}, [], [], []
         self.random = np.random.default_rng(7)
 
     def tensor(self, shape, element="float32", **more):
@@ -68,9 +69,28 @@ class Net:
     def reshape(self, x, shape):
         return self.node("RESHAPE", [x, self.constant(shape)], shape, "ReshapeOptions")
 
-    def save(self, path, outputs=None):
-        outputs = outputs or self.nodes[-1].outputs
-        path.write_bytes(writer.write(Graph(self.tensors, self.nodes, self.inputs, outputs)))
+    def composite(self, inputs, shape):
+        """It stands for subgraph 1."""
+        attributes = np.frombuffer(flexbuffers.Dumps({}), np.uint8)
+        options = {
+            "name": b"ours",
+            "decomposition_subgraph_index": 1,
+            "composite_attributes": attributes,
+        }
+        return self.node("STABLEHLO_COMPOSITE", inputs, shape, "StableHLOCompositeOptions", options)
+
+    def bare(self, operator, inputs, outputs, table=None, options=None):
+        """A node whose outputs are given, if it has any."""
+        number = len(self.nodes)
+        self.nodes.append(Node(number, operator, (*inputs,), (*outputs,), table, options or {}))
+
+    def graph(self, outputs=None, subgraphs=()):
+        outputs = outputs or self.outputs or self.nodes[-1].outputs
+        others = [each.graph() for each in subgraphs]
+        return Graph(self.tensors, self.nodes, self.inputs, outputs, subgraphs=others)
+
+    def save(self, path, outputs=None, subgraphs=()):
+        path.write_bytes(writer.write(self.graph(outputs, subgraphs)))
         return path
 
 
@@ -90,6 +110,57 @@ def keypoints():
     diagonal = net.node("GATHER_ND", operands, [3], "GatherNdOptions")
     x = net.reshape(net.binary("MUL", diagonal, x), [1, 3])
     net.binary("SUB", net.dense(x, 5), net.weights(1, 5))
+    return net
+
+
+def loop(path, body_of=lambda net, x: net.node("NEG", [net.node("TANH", [x])]), shape=(4,)):
+    """Three times round."""
+    net, condition, body = Net(), Net(), Net()
+    operands = [net.constant([0]), net.input(shape)]
+    results = [net.tensor([1], "int32"), net.tensor(shape)]
+    options = {"cond_subgraph_index": 1, "body_subgraph_index": 2}
+    net.bare("WHILE", operands, results, "WhileOptions", options)
+    count, _ = condition.input([1], "int32"), condition.input(shape)
+    condition.node("LESS", [count, condition.constant([3])], like={"element": "bool"})
+    count, x = body.input([1], "int32"), body.input(shape)
+    body.outputs = [body.binary("ADD", count, body.constant([1])), body_of(body, x)]
+    return net.save(path, results[1:], [condition, body])
+
+
+def signatures(path, **nets):
+    """A model with a signature for each net."""
+    first, *others = nets.values()
+
+    def add(model, schema):
+        model.signatureDefs = []
+        for number, (key, subgraph) in enumerate(zip(nets, model.subgraphs, strict=True)):
+            inputs, outputs = (
+                [schema.TensorMapT(f"t{index}", int(index)) for index in side]
+                for side in (subgraph.inputs, subgraph.outputs)
+            )
+            model.signatureDefs.append(schema.SignatureDefT(inputs, outputs, key, number))
+
+    return edited(first.save(path, subgraphs=others), add)
+
+
+def quantised_dense(*, bias_scale=0.01, weights_zero_point=0, sparse=False):
+    net = Net()
+    x = net.input([1, 64], "int8", scales=scales(0.1))
+    values = net.random.integers(-20, 21, (8, 64)) * (np.arange(64) // 16 % 2 == np.c_[:8] % 2)
+    weights = net.constant(values, "int8", scales=scales(0.1, weights_zero_point))
+    if sparse:
+        net.tensors[weights] = packing.as_sparse(net.tensors[weights])
+    bias = net.constant(net.random.integers(-99, 99, 8), scales=scales(bias_scale))
+    like, table = {"scales": scales(1)}, "FullyConnectedOptions"
+    net.node("FULLY_CONNECTED", [x, weights, bias], [1, 8], table, None, like, version=8)
+    return net
+
+
+def computed_shape():
+    """Its first input must be small, as it decides a shape."""
+    net = Net()
+    multiples = net.node("ABS", [net.input([1], "int32")])
+    net.node("TANH", [net.node("TILE", [net.input([4]), multiples], table="TileOptions")])
     return net
 
 

@@ -9,9 +9,9 @@ import pytest
 from delegate.errors import InputError
 from delegate.graph import reader
 from delegate.graph.flat import File, Table
-from delegate.sources import model_file
+from delegate.sources.feeding import Feeding
+from delegate.sources.model_file import Model
 from delegate.sources.model_inputs import with_inputs
-from delegate.sources.model_values import Observed
 from tests.model_command.nets import Net, edited, scales
 
 
@@ -45,7 +45,7 @@ def test_a_flipped_bit_gives_jobs_or_a_message(keypoints):
         flipped[bit // 8] ^= 1 << bit % 8
         keypoints.write_bytes(flipped)
         try:
-            jobs = model_file.jobs(Observed(reader.read(keypoints)), keypoints, ())
+            jobs = Model(keypoints, Feeding()).listed_jobs()
         except InputError:
             refused += 1
         else:

@@ -157,7 +157,7 @@ def _dense(model):
 @pytest.mark.parametrize(
     ("edit", "reason"),
     [
-        (_sparse, "is sparse"),
+        (_sparse, "TFLite itself rejects it"),
         (_newer_field, "FullyConnectedOptions has fields newer than the schema"),
         (_newer_table, "options are of a kind newer than the schema"),
         (_newer_operator, "TFLite itself rejects it"),
@@ -187,7 +187,7 @@ def test_control_flow_is_unsupported_alone_and_runs_in_the_whole(tmp_path, check
         model.subgraphs.append(branch)
 
     results = check(edited(net.save(tmp_path / "m.tflite"), add_branch))
-    assert verdicts(results) == ["pass", "unsupported", "pass", "pass"]
+    assert verdicts(results) == ["pass", "unsupported", "pass", "pass", "pass"]
     assert "control flow" in results[1].detail
     assert results[2].detail == ""  # Its input is the real one.
 

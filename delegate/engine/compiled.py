@@ -1,0 +1,64 @@
+"""A model compiled for an NPU, which only its delegate can run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from delegate.case import Array
+from delegate.check import partitions
+from delegate.check.compare import fill_for, identical
+from delegate.check.test import Expected, Test
+from delegate.check.verdict import LACKS_CUSTOM_OPERATOR, Outcome, judge, rejected
+from delegate.engine.runs import Runs
+from delegate.errors import Unsupported
+from delegate.graph.graph import Graph
+from delegate.result import Verdict
+from delegate.runtime.execution import Execution
+from delegate.runtime.session import Session
+
+_WORKS = "the delegate loads it, claims its custom nodes, writes its outputs and repeats itself"
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledTest(Test):
+    # The model that it was compiled from, with the same inputs.
+    reference: Graph | None = None
+
+
+def run_compiled(test: CompiledTest, session: Session) -> Outcome:
+    """Raises Unsupported."""
+    if test.obstacle:
+        raise Unsupported(test.obstacle)
+    graph = test.graph
+    zeros = [np.zeros(graph.tensors[n].shape, graph.tensors[n].dtype) for n in graph.outputs]
+    # The outputs are filled with values far from those expected, so with others in each run.
+    guesses = [Expected(zeros)] * graph.invokes, [Expected([*map(fill_for, zeros)])] * graph.invokes
+    first = Runs(Test(graph, guesses[0]), session).actual
+    if first.failed_at is not None:
+        if (rejection := rejected(first)).detail == LACKS_CUSTOM_OPERATOR:
+            unclaimed = "" if first.in_tflite else ", and the delegate does not claim it"
+            raise Unsupported(rejection.detail + unclaimed)
+        return judge(test, guesses[0], first)
+    second = Runs(Test(graph, guesses[1]), session).actual
+    if second.failed_at is not None:
+        return judge(test, guesses[1], second)
+    if problem := _disagreement(first, second, zeros):
+        return problem._replace(log=first.log, plan=partitions.steps(graph, first))
+    if not test.reference:
+        raise Unsupported(f"{_WORKS}; to check the values, give --reference ORIGINAL.tflite")
+    original = Runs(Test(test.reference), session)
+    return judge(test, original.expected, first).remarking(_WORKS)
+
+
+def _disagreement(first: Execution, second: Execution, zeros: list[Array]) -> Outcome | None:
+    for ours, theirs in zip(first.outputs, second.outputs, strict=True):
+        for index, (one, other, zero) in enumerate(zip(ours, theirs, zeros, strict=True)):
+            if identical(one, other):
+                continue
+            if identical(one, fill_for(zero)):
+                return Outcome(
+                    Verdict.WRONG, f"it does not write output {index}", "output not written"
+                )
+            detail = f"it does not repeat itself: output {index} differs on the same inputs"
+            return Outcome(Verdict.WRONG, detail, "does not repeat itself")
+    return None

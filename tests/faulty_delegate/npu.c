@@ -1,0 +1,48 @@
+/* A delegate for compiled models. It claims every custom node and composite, and gives
+ * twice its float32 input.
+ *
+ * fault  none (the default), triple, write_nothing, count (adds a number that grows), raise, crash */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tflite_abi.h"
+
+static const char *fault = "none";
+static int invokes;
+
+static Status invoke(Context *context, Node *node) {
+  const Tensor *input = &context->tensors[node->inputs->at[0]];
+  float *output = context->tensors[node->outputs->at[0]].data;
+  if (!strcmp(fault, "crash")) raise(SIGSEGV);
+  if (!strcmp(fault, "raise")) return context->report(context, "npu: bad program"), FAILED;
+  for (size_t i = 0; i < input->bytes / sizeof(float) && strcmp(fault, "write_nothing"); i++)
+    output[i] = ((float *)input->data)[i] * (strcmp(fault, "triple") ? 2 : 3);
+  if (!strcmp(fault, "count")) output[0] += ++invokes;
+  return OK;
+}
+
+static Status apply(Context *context, Delegate *delegate) {
+  Ints *plan;
+  context->get_plan(context, &plan);
+  Ints *claimed = calloc(plan->size + 1, sizeof(int));
+  for (int i = 0; i < plan->size; i++) {
+    Node *node;
+    Kernel *kernel;
+    context->get_node(context, plan->at[i], &node, &kernel);
+    if (kernel->code == OP_CUSTOM || kernel->code == OP_STABLEHLO_COMPOSITE)
+      claimed->at[claimed->size++] = plan->at[i];
+  }
+  Kernel kernel = {.invoke = invoke, .name = "Npu", .version = 1};
+  Status status = context->replace_nodes(context, kernel, claimed, delegate);
+  free(claimed);
+  return status;
+}
+
+Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count, void *report) {
+  static Delegate delegate = {.apply = apply, .flags = ALLOW_DYNAMIC_TENSORS};
+  if (count) fault = strdup(values[0]);
+  return &delegate;
+}
+
+void tflite_plugin_destroy_delegate(Delegate *delegate) {}
