@@ -92,3 +92,20 @@ def test_losing_the_fork_server_keeps_the_results_so_far(hung):
     assert b"Traceback" not in shown
     assert [result["verdict"] for result in json.loads(report.read_text())["results"]] == ["pass"]
     assert all_end(started)
+
+
+def test_a_killed_run_of_a_model_leaves_no_scratch_file(faulty, tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    words = ["model", ROOT / "tests/released/saved/net.tflite", *faulty("hang", operator=28)]
+    with subprocess.Popen(
+        [sys.executable, "-m", "delegate", *words, "--lava"],
+        cwd=ROOT,
+        env=os.environ | {"TMPDIR": str(scratch)},
+        stdout=subprocess.PIPE,
+    ) as process:
+        assert b"RESULT=pass" in process.stdout.readline()  # The next node hangs.
+        started = descendants(process.pid)
+        process.kill()
+    assert all_end(started)
+    assert list(scratch.iterdir()) == []
