@@ -240,7 +240,8 @@ CONV_2D = Operator(
         *_SLIDING,
         weighted.forms(*_FORMS),
         _FILTERS,
-        Axis("groups", (1, 2, 3)),
+        # No release of TFLite has a kernel for groups of hybrid weights with one scale.
+        Axis("groups", (1, 2, 3), lambda point: point["weights"] != "hybrid"),
         Axis("operands", ("distinct", "same"), _may_share),
     ),
     draft=_conv_2d_draft,
