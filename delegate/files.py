@@ -60,13 +60,13 @@ def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
         raise InputError(f"{path}: line {line}: not UTF-8 text; save the file as UTF-8") from None
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, *, over_a_model: bool = False) -> None:
     """Fail before a long run, not after it."""
     with naming(path, "write"):
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.is_dir():
             raise InputError(f"{path}: cannot write it: it is a folder")
-        if path.is_file() and not is_stream(path) and _holds_an_input(path):
+        if path.is_file() and not is_stream(path) and _holds_an_input(path, over_a_model):
             raise InputError(
                 f"{path}: that would overwrite a case file, a model or other binary file"
             )
@@ -74,13 +74,15 @@ def check_writable(path: Path) -> None:
             raise InputError(f"{path}: cannot write it: its folder is not writable")
 
 
-def _holds_an_input(path: Path) -> bool:
+def _holds_an_input(path: Path, but_a_model: bool) -> bool:
     """An input takes an output's place when the name after a flag such as --json is forgotten."""
     with path.open("rb") as file:
         start = file.read(65536)
+    if start[4:8] == b"TFL3":
+        return not but_a_model
     opens_a_list = start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"[", b"/"))
     # Not by its zeros, since a board that resets may leave those in an earlier report.
-    is_binary = start[4:8] == b"TFL3" or re.search(rb"[\x01-\x08\x0e-\x1a]", start[:64])
+    is_binary = re.search(rb"[\x01-\x08\x0e-\x1a]", start[:64])
     return bool(is_binary) or (opens_a_list and b'"operator"' in start.lower())
 
 

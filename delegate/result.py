@@ -115,6 +115,51 @@ class Finding:
     saved_in: str = ""
 
 
+@dataclass(frozen=True)
+class Edit:
+    """A fault at these nodes of the original, and the edit that cures it, if one does."""
+
+    subgraph: int
+    nodes: tuple[int, ...]
+    operators: tuple[str, ...]
+    backend: str
+    verdict: Verdict
+    detail: str
+    # "barrier", "rewrite" or "pin".
+    kind: str = ""
+    description: str = ""
+    # The edits that did not cure it, each with what came of it.
+    tried: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Share:
+    """How much of a whole model a backend ran. The numbers are 0 where that is not known."""
+
+    backend: str
+    name: str
+    verdict: Verdict
+    nodes: int
+    delegated: int
+    # The delegate's, and the stretches of nodes that TFLite runs between them.
+    partitions: int
+
+
+@dataclass
+class Repair:
+    """What `repair` did. It has either written `output`, or a `problem`."""
+
+    model: str
+    output: str = ""
+    problem: str = ""
+    edits: list[Edit] = field(default_factory=list)
+    uncured: list[Edit] = field(default_factory=list)
+    before: list[Share] = field(default_factory=list)
+    after: list[Share] = field(default_factory=list)
+    # In the proof on new inputs.
+    invokes: int = 0
+
+
 def stored_fields(value: Any) -> dict[str, Any]:
     """Any of these types for JSON. A result's empty fields are left out."""
     if isinstance(value, Result):

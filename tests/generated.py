@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from delegate.reports import json_report
-from delegate.result import ALWAYS, Finding, Result
+from delegate.result import ALWAYS, Finding, Repair, Result
 from delegate.runtime.environment import Environment
 from delegate.sources.case_schema import CASE_FILE
 from tests import operator_table
@@ -24,6 +24,7 @@ class Report:
     results: list[Result]
     boards: list[Environment] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    repair: Repair | None = None
 
 
 def _text(title, schema):

@@ -91,14 +91,30 @@ filter_flags = _group(
     _pattern("--id", help="Only cases with these ids."),
 )
 
-output_flags = _group(
+report_flags = _group(
     _file("--json", OUTPUT, "Write the JSON report."),
     _file("--junit", OUTPUT, "Write JUnit XML."),
     _file("--html", OUTPUT, "Write a self-contained HTML report."),
     click.option("--lava", is_flag=True, help="Print LAVA's result signals."),
+)
+
+output_flags = _group(
+    report_flags,
     _file("--baseline", INPUT, "Fail exactly when a verdict differs from this file's."),
     _file("--write-baseline", OUTPUT, "Write all that did not pass as a baseline."),
     click.option("--require-delegation", is_flag=True, help="A fallback fails the run."),
+)
+
+worker_flags = _group(
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(1, MOST_WORKERS),
+        default=1,
+        metavar="N",
+        help="Workers at a time. Default: 1.",
+    ),
+    click.option("--exclusive", is_flag=True, help="One process at a time holds the delegate."),
 )
 
 checking_flags = _group(
@@ -110,15 +126,7 @@ checking_flags = _group(
     click.option("-lts", "--list-test-suites", is_flag=True, help="List the suites and stop."),
     click.option("-c", "--count", is_flag=True, help="Count the cases and stop."),
     click.option("--shard", default="1/1", callback=_shard, metavar="I/N", help="One share."),
-    click.option(
-        "-j",
-        "--jobs",
-        type=click.IntRange(1, MOST_WORKERS),
-        default=1,
-        metavar="N",
-        help="Workers at a time. Default: 1.",
-    ),
-    click.option("--exclusive", is_flag=True, help="One process at a time holds the delegate."),
+    worker_flags,
     output_flags,
     click.option(
         "--save-failures", type=OUTPUT_FOLDER, metavar="DIR", help="A reproducer per finding."
@@ -172,7 +180,9 @@ def selection(flags: dict[str, Any]) -> Selection:
 
 
 def outputs(flags: dict[str, Any]) -> Outputs:
-    return Outputs(**{field.name: flags[field.name] for field in dataclasses.fields(Outputs)})
+    return Outputs(
+        **{f.name: flags[f.name] for f in dataclasses.fields(Outputs) if f.name in flags}
+    )
 
 
 def options(flags: dict[str, Any]) -> Options:
@@ -182,10 +192,10 @@ def options(flags: dict[str, Any]) -> Options:
         runtime=flags["runtime"],
         workers=flags["jobs"],
         timeout=flags["timeout"],
-        selection=selection(flags),
+        selection=selection(flags) if "id" in flags else Selection(),
         outputs=outputs(flags),
-        save_failures=flags["save_failures"],
+        save_failures=flags.get("save_failures"),
         exclusive=flags["exclusive"],
         journal=flags.get("journal"),
-        listing=next((listing for flag, listing in listings.items() if flags[flag]), None),
+        listing=next((listing for flag, listing in listings.items() if flags.get(flag)), None),
     )

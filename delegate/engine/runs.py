@@ -43,7 +43,7 @@ def _node_outputs(graph: Graph) -> dict[int, list[tuple[int, ...]]]:
     found = {}
     for number, each in enumerate(graph.subgraphs, 1):
         places = {-1: -1} | {tensor: place for place, tensor in enumerate(each.tensors)}
-        if not each.name.startswith("VALIDATION:"):  # TFLite offers these to no delegate.
+        if not each.is_pinned:
             found[number] = [tuple(places[n] for n in node.outputs) for node in each.nodes]
     return found
 

@@ -47,6 +47,12 @@ class Slot(NamedTuple):
     element_size: int
 
 
+# Lists that came after our bindings, and that a patched model must keep.
+_LATER_SLOTS = {
+    "Model": {"ExternalBufferGroups": Slot(8, "", 0, 4), "ExternalBuffers": Slot(9, "", 0, 4)}
+}
+
+
 class _Recorder:
     """Stands in for a flatbuffers builder, to learn what a generated function asks of it."""
 
@@ -59,7 +65,7 @@ def layout(table: str) -> dict[str, Slot]:
     if table == "BlockwiseQuantization":  # It came after the bindings.
         fields = enumerate(("Scales", "ZeroPoints", "BlockSize"))
         return {field: Slot(number, "i", 0, 0) for number, field in fields}
-    module, recorder, slots = bindings(table), _Recorder(), {}
+    module, recorder, slots = bindings(table), _Recorder(), dict(_LATER_SLOTS.get(table, {}))
     for name, add in vars(module).items():
         if name.startswith(f"{table}Add"):
             field, element_size = name.removeprefix(f"{table}Add"), 0
@@ -114,7 +120,7 @@ class File:
 
 class Table:
     def __init__(self, file: File, name: str, position: int) -> None:
-        self._file, self._position, self._slots = file, position, layout(name)
+        self._file, self.position, self._slots = file, position, layout(name)
         vtable = position - file.number("i", position)
         file.check(vtable, _VTABLE_HEADER)
         size = file.number("H", vtable)
@@ -131,17 +137,17 @@ class Table:
         return field in self._offsets
 
     def place(self, field: str) -> int:
-        return self._position + self._offsets[field]
+        return self.position + self._offsets[field]
 
     def scalar(self, field: str) -> Any:
         slot, offset = self._slots[field], self._offsets.get(field)
-        return self._file.number(slot.format, self._position + offset) if offset else slot.default
+        return self._file.number(slot.format, self.position + offset) if offset else slot.default
 
     def span(self, field: str) -> tuple[int, int]:
         """Where a vector's or a string's elements start, and their size in bytes."""
         if not (offset := self._offsets.get(field)):
             return 0, 0
-        vector = self._file.follow(self._position + offset)
+        vector = self._file.follow(self.position + offset)
         size = self._file.number("I", vector) * (self._slots[field].element_size or 1)
         self._file.check(vector + 4, size)
         return vector + 4, size
@@ -160,7 +166,7 @@ class Table:
     def table(self, field: str, name: str) -> "Table | None":
         if not (offset := self._offsets.get(field)):
             return None
-        return Table(self._file, name, self._file.follow(self._position + offset))
+        return Table(self._file, name, self._file.follow(self.position + offset))
 
     def count(self, field: str) -> int:
         return self.span(field)[1] // 4

@@ -13,6 +13,8 @@ from delegate.case import TYPE_NAMES, Array, Shape
 from delegate.graph import options as option_tables
 
 _DTYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
+# TFLite gives no delegate a subgraph whose name starts like this.
+PINNED = "VALIDATION:"
 
 
 class Stored(NamedTuple):
@@ -183,6 +185,10 @@ class Graph:
     @property
     def is_one_node(self) -> bool:
         return len(self.nodes) == 1 and not self.nodes[0].calls
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.name.startswith(PINNED)
 
     @property
     def has_state(self) -> bool:

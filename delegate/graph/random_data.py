@@ -56,7 +56,9 @@ class Maker:
         for node in graph.nodes:
             for position, number in enumerate(node.inputs):
                 self._users[number].append((node, position))
-        self._has_indices = any(node.operator in _INDICES for node in graph.nodes)
+        self._has_indices = any(
+            node.operator in _INDICES for each in graph.reached() for node in each.nodes
+        )
 
     def value(self, number: int, amplitude: float = 1.0, invoke: int = 0) -> Array:
         """Values that suit the tensor's type, quantisation and use, within a share of its range."""

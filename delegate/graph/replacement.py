@@ -42,6 +42,7 @@ class Replacement:
         """A run-time tensor of another's type and quantisation, and by default of its shape."""
         spec = self.spec(like)
         only_if(spec.dtype is not None and not (spec.obstacle or spec.variable))
+        only_if(not (spec.sparsity or spec.blocks))
         if shape is not None and shape != spec.shape:
             only_if(has_fixed_shape(spec) and not (spec.scales and spec.scales.scale.size > 1))
             spec = replace(spec, shape=shape, signature=())
@@ -62,7 +63,7 @@ class Replacement:
     def values(self, number: int) -> Array:
         """Of a constant."""
         spec = self.spec(number)
-        only_if(spec.constant and spec.dtype is not None and not spec.obstacle)
+        only_if(spec.constant and spec.dtype is not None and not (spec.obstacle or spec.sparsity))
         return spec.value()
 
     def add(

@@ -26,30 +26,40 @@ class Table(NamedTuple):
     fields: Mapping[str, Any]
 
 
+class Placed(NamedTuple):
+    """A table or a vector that will be at this position, beyond all that is written here."""
+
+    position: int
+
+
 def write(graph: Graph) -> bytes:
     """The same graph always gives the same bytes. Raises Unsupported for a bad option."""
     buffers = [Table("Buffer", {})]  # Buffer 0 is empty by convention.
     codes: list[Table] = []
     subgraphs = [_subgraph(each, codes, buffers) for each in (graph, *graph.subgraphs)]
     model = {"Version": VERSION, "OperatorCodes": codes, "Subgraphs": subgraphs, "Buffers": buffers}
+    return flatbuffer(Table("Model", model))
+
+
+def flatbuffer(model: Table) -> bytes:
     file = bytearray(b"\0\0\0\0TFL3")
-    _append(file, 0, Table("Model", model))
+    _append(file, 0, model)
     return bytes(file)
 
 
 def _subgraph(graph: Graph, codes: list[Table], buffers: list[Table]) -> Table:
     places = {-1: -1} | {number: place for place, number in enumerate(graph.tensors)}
     fields: dict[str, Any] = {
-        "Tensors": [_tensor(n, spec, places, buffers) for n, spec in graph.tensors.items()],
-        "Inputs": _references(graph.inputs, places),
-        "Outputs": _references(graph.outputs, places),
-        "Operators": [_node(n, node, places) for n, node in enumerate(graph.nodes, len(codes))],
+        "Tensors": [tensor(n, spec, places, buffers) for n, spec in graph.tensors.items()],
+        "Inputs": references(graph.inputs, places),
+        "Outputs": references(graph.outputs, places),
+        "Operators": [operator(n, node, places) for n, node in enumerate(graph.nodes, len(codes))],
     }
-    codes += map(_operator_code, graph.nodes)
+    codes += map(operator_code, graph.nodes)
     return Table("SubGraph", fields | ({"Name": graph.name.encode()} if graph.name else {}))
 
 
-def _references(numbers: Sequence[int], places: Mapping[int, int]) -> Any:
+def references(numbers: Sequence[int], places: Mapping[int, int]) -> Any:
     return np.array([places[number] for number in numbers], np.int32)
 
 
@@ -59,9 +69,7 @@ def _number(members: str, name: str, prefix: str) -> int:
     return known[name] if name in known else int(name.removeprefix(prefix))
 
 
-def _tensor(
-    number: int, spec: TensorSpec, places: Mapping[int, int], buffers: list[Table]
-) -> Table:
+def tensor(number: int, spec: TensorSpec, places: Mapping[int, int], buffers: list[Table]) -> Table:
     fields: dict[str, Any] = {
         "Name": b"t%d" % places[number],
         "Shape": np.array(spec.shape, np.int32),
@@ -103,7 +111,7 @@ def _sparsity(sparsity: Sparsity) -> Table:
     return Table("SparsityParameters", fields)
 
 
-def _operator_code(node: Node) -> Table:
+def operator_code(node: Node) -> Table:
     code = _number("BuiltinOperator", node.operator, "BUILTIN_")
     deprecated = min(code, enum("BuiltinOperator")["PLACEHOLDER_FOR_GREATER_OP_CODES"])
     fields = {"BuiltinCode": code, "DeprecatedBuiltinCode": deprecated, "Version": node.version}
@@ -111,18 +119,18 @@ def _operator_code(node: Node) -> Table:
     return Table("OperatorCode", {**fields, **custom})
 
 
-def _node(index: int, node: Node, places: Mapping[int, int]) -> Table:
+def operator(index: int, node: Node, places: Mapping[int, int]) -> Table:
     fields: dict[str, Any] = {
         "OpcodeIndex": index,
-        "Inputs": _references(node.inputs, places),
-        "Outputs": _references(node.outputs, places),
+        "Inputs": references(node.inputs, places),
+        "Outputs": references(node.outputs, places),
     }
     options = option_tables.stored(node.operator, node.options_table, node.options)
     if table := node.options_table:
         union = option_tables.union_of(table)
         fields |= {f"{union}Type": enum(union)[table], union: Table(table, options)}
     if node.intermediates:
-        fields["Intermediates"] = _references(node.intermediates, places)
+        fields["Intermediates"] = references(node.intermediates, places)
     if node.custom_options:
         fields["CustomOptions"] = node.custom_options
     return Table("Operator", fields)
@@ -146,7 +154,9 @@ def _form(name: str, fields: tuple[str, ...]) -> tuple[bytes, struct.Struct, lis
 
 def _append(file: bytearray, link: int, value: Any) -> None:
     """Add a table or a vector, and point the offset at `link` to it."""
-    if isinstance(value, Table):
+    if isinstance(value, Placed):
+        start = value.position
+    elif isinstance(value, Table):
         vtable, scalars, links = _form(value.name, tuple(value.fields))
         file += bytes(-(len(file) + len(vtable)) % 8) + vtable
         start, slots = len(file), layout(value.name)

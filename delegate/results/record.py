@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from delegate.files import scratch_file, write_scratch
-from delegate.result import Finding, Result, Verdict
+from delegate.result import Finding, Repair, Result, Verdict
 from delegate.results.baseline import Baseline
 from delegate.results.findings import Findings
 from delegate.runtime.environment import Environment
@@ -29,6 +29,7 @@ class Record:
         # By operator, backend and verdict.
         self.tally: Counter[tuple[str, str, Verdict]] = Counter()
         self.findings: list[Finding] = []
+        self.repair: Repair | None = None
         # Set where shards were merged, and do not add up.
         self.missing_shards: list[str] = []
         # Outputs that were asked for and could not be written.

@@ -24,22 +24,32 @@ from delegate.sources.naming import Ids, slug
 
 WHOLE = "whole model"
 _INVOKES, _INVOKES_WITH_STATE = 2, 4
+_PINNED = "it is pinned to the CPU: TFLite gives its subgraph to no delegate"
 _INVENTED = "its inputs stem from random values, since an earlier node could not run"
 
 
 class Model:
     """Reading it runs nothing, and raises InputError for a bad file."""
 
-    def __init__(self, path: Path, feeding: Feeding) -> None:
+    def __init__(self, path: Path, feeding: Feeding, *, name: Path | None = None) -> None:
+        """With `name`, results speak of the file as if it were there."""
         self.path = path
         self.graph = with_inputs(reader.read(path), feeding.inputs)
-        self._feeding = feeding
+        self.feeding = feeding
         self._reference = (
             _reference_for(self.graph, feeding.reference) if feeding.reference else None
         )
-        self._label = slug(path.stem)
-        name = f"./{path}" if str(path).startswith("-") else str(path)
-        self._origin = ("model", name, *feeding.arguments())
+        name = name or path
+        self._suite, self._label = name.stem, slug(name.stem)
+        argument = f"./{name}" if str(name).startswith("-") else str(name)
+        self._origin = ("model", argument, *feeding.arguments())
+
+    def feed_like(self, wholes: Sequence[Graph]) -> None:
+        """Take the inputs on which the model that this one was edited from has run."""
+        graphs = [self.graph, *self.graph.subgraphs]
+        for whole in wholes:
+            graphs[whole.number] = _fed_alike(graphs[whole.number], whole)
+        self.graph = replace(graphs[0], subgraphs=graphs[1:])
 
     def listed_jobs(self) -> list[Job]:
         """They have their names, so that filters apply, but no values to run on."""
@@ -48,11 +58,11 @@ class Model:
 
     def jobs(self, builtin: BackendRunner, resources: contextlib.ExitStack) -> list[Job]:
         """Runs the model on the reference kernels. The jobs last until `resources` is closed."""
-        observer, found = Observer(builtin, resources, self._feeding.seed), {}
+        observer, found = Observer(builtin, resources, self.feeding.seed), {}
         try:
             for entry in self._entries():
                 usual = _INVOKES_WITH_STATE if entry.has_state else _INVOKES
-                invokes = max(self._feeding.invokes or usual, entry.invokes)
+                invokes = max(self.feeding.invokes or usual, entry.invokes)
                 found[entry.number] = observer.observe(entry, invokes)
             for observed in list(found.values()):
                 observe_called(observer, observed.graph, found, self.graph)
@@ -79,9 +89,7 @@ class Model:
                 if each.number not in nodes:
                     nodes[each.number] = list(self._node_jobs(found[each.number], placement))
             key = entry.signature_key if len(self._entries()) > 1 else ""
-            job = Job(
-                f"{self._label}/whole", self.path.stem, WHOLE, WHOLE, given(test), self._origin
-            )
+            job = Job(f"{self._label}/whole", self._suite, WHOLE, WHOLE, given(test), self._origin)
             if entry.number:
                 job = replace(job, id=f"{job.id}/{ids.next(key)}", name=f"{WHOLE} {key}")
             review = functools.partial(_review_whole, test.graph)
@@ -108,12 +116,14 @@ class Model:
                 remark=_INVENTED
                 if observed.invented.intersection(node.operands)
                 else observed.remark,
-                obstacle=observed.obstacles.get(node.number) or obstacles.of_node(graph, node),
+                obstacle=_PINNED * graph.is_pinned
+                or observed.obstacles.get(node.number)
+                or obstacles.of_node(graph, node),
             )
             parts = (self._label, where.replace(" ", ""), f"{node.number}.{slug(node.label)}")
             job = Job(
                 "/".join(filter(None, parts)),
-                self.path.stem,
+                self._suite,
                 f"{where}node {node.number} {node.label}",
                 node.label,
                 given(test),
@@ -135,6 +145,8 @@ def _review_node(
     result: Result,
     runner: BackendRunner,
 ) -> Result:
+    if graph.is_pinned:
+        return replace(result, verdict=Verdict.FALLBACK)
     result = placement.review(graph, node, job, result, runner)
     is_refused = result.verdict is Verdict.FALLBACK or result.stage == "prepare"
     return _explained(result, causes.broken_rule(graph, node), shapes.of_node(node) * is_refused)

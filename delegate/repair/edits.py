@@ -1,0 +1,96 @@
+"""The edits that may cure a fault, from the one that costs least to the one that costs most."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from delegate.graph.graph import Graph, Node, ranges
+from delegate.graph.replacement import NotApplicable, Replacement, only_if
+from delegate.operators import registry
+from delegate.repair import folding
+
+BARRIER, REWRITE, PIN = "barrier", "rewrite", "pin"
+# Of nodes that fail only together, the last so many are edited one by one.
+_MOST_NODES = 3
+# More operands than this get a barrier all at once.
+_MOST_SINGLE_BARRIERS = 2
+
+
+class Candidate(NamedTuple):
+    kind: str
+    nodes: Sequence[Node]
+    name: str
+    # Raises NotApplicable.
+    make: Callable[[], Sequence[Replacement]]
+
+
+def candidates(graph: Graph, nodes: Sequence[Node]) -> Iterator[Candidate]:
+    """For nodes that fail together, or for one."""
+    singly = nodes[::-1][:_MOST_NODES]
+    for edits in (_barriers, rewrites):
+        for node in singly:
+            yield from edits(graph, node)
+    for group in [[node] for node in singly] + [list(nodes)] * (len(nodes) > 1):
+        name = f"{ranges(node.number for node in group)} pinned to the CPU"
+        yield Candidate(PIN, group, name, functools.partial(_each, graph, group, _pin))
+
+
+def rewrites(graph: Graph, node: Node) -> Iterator[Candidate]:
+    entry = registry().get(node.operator)
+    for name, apply in entry.rewrites if entry and not node.obstacle else ():
+        make = functools.partial(_each, graph, [node], apply)
+        yield Candidate(REWRITE, [node], f"node {node.number}: {name}", make)
+    name = f"node {node.number}: constant expressions computed in advance"
+    yield Candidate(REWRITE, [node], name, functools.partial(folding.folded, graph, node))
+
+
+def _each(
+    graph: Graph, nodes: Sequence[Node], apply: Callable[[Replacement], None]
+) -> list[Replacement]:
+    edits = [Replacement(graph, node) for node in nodes]
+    for edit in edits:
+        apply(edit)
+    return edits
+
+
+def _barriers(graph: Graph, node: Node) -> Iterator[Candidate]:
+    """A RESHAPE to the same shape keeps a delegate from fusing nodes or sharing their memory."""
+
+    def barrier(place: str, apply: Callable[[Replacement], None]) -> Candidate:
+        name = f"a barrier {place} node {node.number}"
+        return Candidate(BARRIER, [node], name, functools.partial(_each, graph, [node], apply))
+
+    fed = [
+        position
+        for position, number in enumerate(node.inputs)
+        if number >= 0 and not (graph.tensors[number].constant or graph.tensors[number].variable)
+    ]
+    for position in fed if 1 < len(fed) <= _MOST_SINGLE_BARRIERS else ():
+        yield barrier(f"on input {position} of", functools.partial(_before, [position]))
+    if fed:
+        yield barrier("before", functools.partial(_before, fed))
+    yield barrier("after", _after)
+
+
+def _before(positions: Sequence[int], edit: Replacement) -> None:
+    inputs = list(edit.node.inputs)
+    for position in positions:
+        inputs[position] = edit.reshape(inputs[position], edit.tensor(inputs[position]))
+    edit.keep(inputs, edit.node.outputs)
+
+
+def _after(edit: Replacement) -> None:
+    node = edit.node
+    only_if(node.outputs and node.results == list(node.outputs))
+    edit.keep(node.inputs, inner := [edit.tensor(number) for number in node.outputs])
+    for source, target in zip(inner, node.outputs, strict=True):
+        edit.reshape(source, target)
+
+
+def _pin(edit: Replacement) -> None:
+    specs = [edit.spec(number) for number in edit.node.operands]
+    if any(spec.variable for spec in specs):
+        raise NotApplicable("the node keeps state in variable tensors, which it would then lose")
+    if any(spec.blocks for spec in specs):
+        raise NotApplicable("its blockwise weights refer to tensors of their own subgraph")
+    edit.pinned = True

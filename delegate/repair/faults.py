@@ -1,0 +1,84 @@
+"""Where in the original model a failure lies."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from delegate.check import obstacles
+from delegate.engine.backend_runner import BackendRunner
+from delegate.engine.job import Job
+from delegate.engine.shrink import shrink
+from delegate.graph.graph import Graph, Node
+from delegate.graph.patching import Place
+from delegate.result import Result
+
+
+class Site(NamedTuple):
+    """One node, or nodes that fail only together."""
+
+    subgraph: int
+    nodes: tuple[int, ...]
+
+    @property
+    def places(self) -> set[Place]:
+        return {(self.subgraph, node) for node in self.nodes}
+
+    def without(self, places: set[Place]) -> "Site":
+        return self._replace(nodes=tuple(n for n in self.nodes if (self.subgraph, n) not in places))
+
+    def before(self, origins: Mapping[Place, Place]) -> "Site":
+        """The nodes of the original for which these nodes of an edited model stand."""
+        places = sorted({origins.get(place, place) for place in self.places})
+        return Site(places[0][0], tuple(node for _, node in places))
+
+
+class Fault(NamedTuple):
+    site: Site
+    result: Result
+
+
+def likeness(graph: Graph, nodes: Sequence[Node]) -> tuple[str, ...]:
+    return tuple(map(graph.describe, nodes))
+
+
+def of_whole(job: Job, failure: Result, runner: BackendRunner) -> list[Fault]:
+    """For a model that fails though no node does. Empty if no part fails when it is cut out."""
+    test = job.test()
+    for graph in test.graph.reached():
+        if graph.is_pinned:
+            continue
+        narrowed, result = shrink(job.of(replace(test, graph=graph)), failure, runner, None, 0)
+        if result is not failure:
+            nodes = narrowed.test().graph.nodes
+            # A model's layers repeat, and narrowing down each would take a round of its own.
+            pieces = (
+                job.of(replace(test, graph=graph.piece(each))) for each in _alike(graph, nodes)
+            )
+            failing = [p for p in pieces if runner.attempt(p).verdict is result.verdict]
+            return [Fault(_site(graph, p.test().graph.nodes), result) for p in (narrowed, *failing)]
+    return []
+
+
+def unchecked(job: Job, failure: Result) -> list[Fault]:
+    """The nodes that cannot be cut out: all that is left to suspect when no others fail."""
+    for graph in job.test().graph.reached():
+        nodes = [node for node in graph.nodes if obstacles.of_node(graph, node) and not node.calls]
+        if nodes and not graph.is_pinned:
+            return [Fault(_site(graph, nodes), failure)]
+    return []
+
+
+def _site(graph: Graph, nodes: Sequence[Node]) -> Site:
+    return Site(graph.number, tuple(node.number for node in nodes))
+
+
+def _alike(graph: Graph, nodes: Sequence[Node]) -> Iterator[list[Node]]:
+    """Other nodes of the same forms, at the same distances from each other."""
+    steps, wanted = [node.number - nodes[0].number for node in nodes], likeness(graph, nodes)
+    taken = {node.number for node in nodes}
+    for start in range(len(graph.nodes) - steps[-1]):
+        others = [graph.nodes[start + step] for step in steps]
+        is_free = not any(node.number in taken or obstacles.of_node(graph, node) for node in others)
+        if is_free and likeness(graph, others) == wanted:
+            taken.update(node.number for node in others)
+            yield others

@@ -1,0 +1,76 @@
+"""A repair from start to end: check, search, prove, write and account for it."""
+
+import contextlib
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO, cast
+
+from delegate import files
+from delegate.engine import placement
+from delegate.engine.runner import Runner
+from delegate.repair.delegate_more import delegate_more
+from delegate.repair.proof import Changes, Check, Checker
+from delegate.repair.search import Search
+from delegate.result import Repair, Result, Share, Verdict
+from delegate.results.record import Record
+from delegate.runtime.backends import BUILTIN
+from delegate.sources.model_file import Model
+
+
+def repair(
+    model: Model, output: Path, runner: Runner, record: Record, *, more: bool = False
+) -> None:
+    """On the runner's loaded backends. The record gets the account, and the results of the model
+    that was written or else of the original."""
+    account = record.repair = Repair(str(model.path), problem="the search was cut short")
+    with contextlib.ExitStack() as resources:
+        with files.needing_scratch_space():
+            folder = resources.enter_context(tempfile.TemporaryDirectory(prefix="delegate-check-"))
+        backends = runner.environment.backends
+        checker = Checker(model, runner, backends, resources, Path(folder, "edited.tflite"), output)
+        shown = checker.original()
+        account.before = _shares(shown, checker)
+        try:
+            search = Search(checker)
+            check, problem = search.run(shown)
+            changes: Changes = search.changes
+            if problem:
+                account.problem, account.uncured = problem, search.account(cured=False)
+                return
+            edits = search.account(cured=True)
+            if more and (found := delegate_more(checker, changes, check))[0]:
+                if (extended := checker.prove({**found[0], **changes})).is_clean:
+                    changes, check, edits = {**found[0], **changes}, extended, edits + found[1]
+                else:
+                    record.environment.warn("the rewrites of --delegate-more failed the proof")
+            with checker.write(changes)[0].open("rb") as proved, files.replacing(output) as file:
+                shutil.copyfileobj(proved, cast(TextIO, file).buffer)
+            account.output, account.problem, account.edits = str(output), "", edits
+            account.after, account.invokes, shown = _shares(check, checker), checker.invokes, check
+        finally:
+            _record(shown.results, record)
+
+
+def _record(results: Sequence[Result], record: Record) -> None:
+    for result in results:
+        record.add(result)
+    record.group_findings()
+    for warning in placement.warnings(results):
+        record.environment.warn(warning)
+
+
+def _shares(check: Check, checker: Checker) -> list[Share]:
+    def share(whole: Result) -> Share:
+        # The node that calls a pinned one stands for it.
+        plan = [step for step in whole.plan if step.subgraph in checker.graphs]
+        steps = [(len(step.nodes), step.delegated) for step in plan]
+        has_run = whole.verdict in (Verdict.PASS, Verdict.FALLBACK, Verdict.WRONG)
+        is_single = checker.graphs[whole.subgraph].is_one_node and whole.backend != BUILTIN
+        if has_run and is_single and not plan:
+            steps = [(1, whole.verdict is not Verdict.FALLBACK)]
+        delegated, nodes = sum(n for n, taken in steps if taken), sum(n for n, _ in steps)
+        return Share(whole.backend, whole.name, whole.verdict, nodes, delegated, len(steps))
+
+    return list(map(share, check.wholes))

@@ -1,0 +1,74 @@
+"""`repair` on Arm NN's real delegate, shown with a plain interpreter. The faults are 23.08's."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.model_command.nets import Net
+from tests.support import ROOT
+
+pytestmark = pytest.mark.armnn
+
+# In a process of its own, as Arm NN may abort at exit.
+_DISTANCES = """
+import os, sys
+from tests.repair_command import plain
+backend, *paths = sys.argv[1:]
+expected = plain.answers(paths[0])
+for path in paths:
+    print("distance", plain.distance(plain.answers(path, backend), expected), flush=True)
+os._exit(0)
+"""
+
+
+def check(cli, model, backend, tmp_path):
+    """The original is wrong, and the repaired one right. Gives the account."""
+    run = cli(
+        "repair", model, "--backend", backend, "-o", "out.tflite", "--timeout", 300, report=True
+    )
+    assert run.status == 0, run.out
+    command = [sys.executable, "-c", _DISTANCES, backend, model, tmp_path / "out.tflite"]
+    lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+    before, after = (float(line.split()[1]) for line in lines if line.startswith("distance"))
+    assert before > 0.1 > 1e-5 > after
+    return run.report["repair"]
+
+
+def is_all_delegated(account):
+    [share] = account["after"]
+    return (share["delegated"], share["partitions"]) == (share["nodes"], 1)
+
+
+@pytest.mark.accelerated
+def test_a_lookup_is_mended_on_cpuacc_and_stays_delegated(cli, tmp_path):
+    net = Net()
+    operands = [net.input([12]), net.constant([[0], [4], [8]])]
+    net.binary(
+        "MUL",
+        net.node("GATHER_ND", operands, [3], "GatherNdOptions"),
+        net.constant([1, 2, 3], "float32"),
+    )
+    assert is_all_delegated(check(cli, net.save(tmp_path / "m.tflite"), "CpuAcc", tmp_path))
+
+
+@pytest.mark.accelerated
+def test_split_concat_is_mended_on_cpuacc_and_stays_delegated(cli, shared, tmp_path):
+    assert is_all_delegated(check(cli, shared / "models/split_concat.tflite", "CpuAcc", tmp_path))
+
+
+def test_padding_at_rank_5_is_rewritten_for_cpuref(cli, tmp_path):
+    net = Net()
+    paddings = net.constant([[0, 0], [0, 0], [1, 0], [0, 1], [1, 1]])
+    net.node(
+        "PAD", [net.input([2, 2, 2, 2, 3]), paddings], [2, 2, 3, 3, 5], "PadOptions", version=4
+    )
+    account = check(cli, net.save(tmp_path / "m.tflite"), "CpuRef", tmp_path)
+    assert is_all_delegated(account)
+    assert account["edits"][0]["description"] == "node 0: dimensions merged to rank 4"
+
+
+def test_an_lstm_that_loses_its_state_is_refused_with_the_reason(cli, shared, tmp_path):
+    run = cli("repair", shared / "models/trained_lstm.tflite", "--backend", "CpuRef", "-o", "out")
+    assert (run.status, (tmp_path / "out").exists()) == (1, False)
+    assert "the node keeps state" in run.out
