@@ -17,11 +17,14 @@ from delegate.runtime import backends as backend_names
 from delegate.sources import intake, suites
 from delegate.sources.naming import Ids
 
+_IS_A_GRAPH = "it is a graph, which a Case cannot hold; `delegate-check run` and pytest run it"
+
 
 def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
     """The cases in these files and folders or, with none, those of the built-in suites.
 
-    A case that TFLite cannot express has no tensors, and says why in `unsupported`.
+    A case that TFLite cannot express has no tensors, and says why in `unsupported`. So does a
+    graph, since a `Case` is one node.
     """
     cases = []
     for job in suites.source([Path(path) for path in paths])(backend_names.BUILTIN):
@@ -29,7 +32,8 @@ def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
             case = job.recipe()
         except Unsupported as reason:
             case = Case(job.operator, (), (), unsupported=str(reason))
-        assert isinstance(case, Case)
+        if not isinstance(case, Case):
+            case = Case(job.operator, (), (), unsupported=_IS_A_GRAPH)
         # A mirrored case's names hold a backend, which these cases do not have yet.
         suite, name = job.id.split("/") if job.mirrored else (job.suite, job.name)
         cases.append(replace(case, id=job.id, suite=suite, name=name))

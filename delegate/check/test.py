@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 from delegate.case import Array, Case
+from delegate.graph.case_graph import CaseGraph
 from delegate.graph.graph import Graph
 
 
@@ -32,6 +33,8 @@ class Test:
     _: KW_ONLY
     # The case that it was made from, if it was.
     case: Case | None = None
+    # Or the cases, joined.
+    cases: CaseGraph | None = None
     # Compare with TFLite's own kernels too, as Arm's suites do.
     against_plain: bool = False
     # Its weights and inputs are a user's, so a reproducer gets others.

@@ -1,7 +1,7 @@
 """Case files as a source of jobs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -10,11 +10,19 @@ import numpy as np
 
 from delegate import limits
 from delegate.case import TYPE_NAMES, Array, Case, Quantisation, Storage, Tensor, Tolerance
-from delegate.engine.job import Job
+from delegate.check.test import Test
+from delegate.engine.job import Job, given, refusal
 from delegate.errors import InputError, Unsupported
+from delegate.graph.case_graph import GRAPH, Step
 from delegate.operators import onnx_mappings, registry
-from delegate.sources import intake
-from delegate.sources.case_format import CaseEntry, SuiteEntry, TensorEntry
+from delegate.sources import case_graphs, intake
+from delegate.sources.case_format import (
+    AttributeEntry,
+    CaseEntry,
+    NodeEntry,
+    SuiteEntry,
+    TensorEntry,
+)
 from delegate.sources.case_text import read_entries
 from delegate.sources.naming import Ids
 
@@ -32,10 +40,13 @@ def jobs(path: Path, label: str, origin: tuple[str, ...]) -> Iterator[Job]:
         for number, entry in enumerate(suite.cases):
             place = f"{path}: [{suite_number}].cases[{number}]"
             fallback = intake.lowered_name(suite.operator.strip())
-            operator, recipe = intake.admit(
-                lambda: _case(suite, entry, place),  # noqa: B023
-                fallback,
-            )
+            if suite.nodes:
+                operator, recipe = GRAPH, _graph(suite, entry, place)
+            else:
+                operator, recipe = intake.admit(
+                    lambda: _case(suite, entry, place),  # noqa: B023
+                    fallback,
+                )
             suite_name, name = suite.name or suite.operator, entry.name or f"case {number + 1}"
             case_id = f"{label}/{ids.next(suite_name, name)}"
             yield Job(case_id, suite_name, name, operator, recipe, origin)
@@ -48,9 +59,7 @@ def _case(suite: SuiteEntry, entry: CaseEntry, place: str) -> Case:
         if tensor.data is not None and tensor.type.lower() in _FOREIGN_TYPES:
             raise Unsupported(f"tensors of type {tensor.type.lower()} are not supported")
     expected = [tensor for tensor in outputs if tensor is not None]
-    attributes = {attribute.name.lower(): attribute.data for attribute in suite.attributes}
-    if len(attributes) < len(suite.attributes):
-        raise InputError(f"{place}: its suite gives an attribute twice")
+    attributes = _attributes(suite.attributes, f"{place}: its suite")
     name = suite.operator.strip()
     domain, version = (
         (suite.opset.domain.lower(), suite.opset.version) if suite.opset else ("", None)
@@ -77,6 +86,53 @@ def _case(suite: SuiteEntry, entry: CaseEntry, place: str) -> Case:
             case, tolerance=Tolerance(entry.tolerance.absolute, entry.tolerance.relative)
         )
     return case
+
+
+def _graph(suite: SuiteEntry, entry: CaseEntry, place: str) -> Callable[[], Case | Test]:
+    if suite.operator.strip().lower() != GRAPH:
+        raise InputError(f'{place}: a suite with nodes has "operator": "{GRAPH}"')
+    if suite.attributes or suite.optionsTable or entry.tolerance or entry.intermediates:
+        raise InputError(
+            f"{place}: a graph takes attributes only in its nodes, "
+            "and no optionsTable, tolerance or intermediates"
+        )
+    if suite.opset and (suite.opset.domain.lower(), suite.opset.version) != (TFLITE_DOMAIN, None):
+        raise InputError(
+            f"{place}: a graph's nodes are TFLite's operators, in their usual versions"
+        )
+    steps = [_step(node, f"{place}: nodes[{n}]") for n, node in enumerate(suite.nodes)]
+    inputs = _named(entry.inputs, f"{place}.inputs")
+    outputs = _named(entry.outputs, f"{place}.outputs")
+    try:
+        return given(case_graphs.test_of(steps, inputs, outputs, place))
+    except Unsupported as reason:
+        return refusal(reason)
+
+
+def _step(node: NodeEntry, place: str) -> Step:
+    forms = [TensorEntry([], o.type, [0], o.name, o.quantisation) for o in node.outputs]
+    outputs = _named(forms, f"{place}.outputs")
+    options = _attributes(node.attributes, f"{place}: it")
+    case = Case(node.operator.strip(), [None] * len(node.inputs), [*outputs.values()], options)
+    return Step(case, tuple(name or "" for name in node.inputs), tuple(outputs))
+
+
+def _named(entries: list[TensorEntry], place: str) -> dict[str, Tensor]:
+    named: dict[str, Tensor] = {}
+    for number, (entry, tensor) in enumerate(zip(entries, _tensors(entries, place), strict=True)):
+        if not entry.name or entry.name in named:
+            raise InputError(f"{place}[{number}]: in a graph, it needs a name of its own")
+        if tensor is None or tensor.same_as is not None:
+            raise InputError(f"{place}[{number}]: in a graph, it needs data of a TFLite type")
+        named[entry.name] = tensor
+    return named
+
+
+def _attributes(entries: list[AttributeEntry], subject: str) -> dict[str, Any]:
+    attributes = {attribute.name.lower(): attribute.data for attribute in entries}
+    if len(attributes) < len(entries):
+        raise InputError(f"{subject} gives an attribute twice")
+    return attributes
 
 
 def _is_extended(entry: CaseEntry) -> bool:
@@ -126,10 +182,12 @@ def _tensor(entry: TensorEntry) -> Tensor | None:
     if storage not in storages:
         raise ValueError(f"unknown storage {entry.storage!r}; use one of {', '.join(storages)}")
     quantisation = None
-    if given := entry.quantisation:
-        scale = tuple(given.scale) if isinstance(given.scale, list) else given.scale
-        point = tuple(given.zeroPoint) if isinstance(given.zeroPoint, list) else given.zeroPoint
-        quantisation = Quantisation(scale, point, given.axis)
+    if written := entry.quantisation:
+        scale = tuple(written.scale) if isinstance(written.scale, list) else written.scale
+        point = (
+            tuple(written.zeroPoint) if isinstance(written.zeroPoint, list) else written.zeroPoint
+        )
+        quantisation = Quantisation(scale, point, written.axis)
     return Tensor(
         _array(entry.data, entry.dims, np.dtype(type)),
         quantisation,

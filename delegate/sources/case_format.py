@@ -64,13 +64,35 @@ class OpsetEntry:
 
 
 @dataclass
+class ResultEntry:
+    """A tensor that a node makes. Its shape follows from the node."""
+
+    name: str
+    type: str
+    quantisation: QuantisationEntry | None = None
+
+
+@dataclass
+class NodeEntry:
+    """One of TFLite's operators. `inputs` has names of tensors, and null for an omitted one."""
+
+    operator: str
+    inputs: list[str | None]
+    outputs: list[ResultEntry]
+    attributes: list[AttributeEntry] = field(default_factory=list)
+
+
+@dataclass
 class SuiteEntry:
+    """With `nodes`, the operator is "graph"."""
+
     operator: str
     cases: list[CaseEntry]
     name: str = ""
     attributes: list[AttributeEntry] = field(default_factory=list)
     opset: OpsetEntry | None = None
     optionsTable: str | None = None
+    nodes: list[NodeEntry] = field(default_factory=list)
     # These two steer ONNX Runtime's own optimiser and test runner, and change no answer.
     inputShapeDefinitions: Any = None
     platformCondition: str = ""
@@ -78,7 +100,7 @@ class SuiteEntry:
 
 _ENTRIES = (
     *(SuiteEntry, OpsetEntry, AttributeEntry, CaseEntry),
-    *(ToleranceEntry, TensorEntry, QuantisationEntry),
+    *(ToleranceEntry, TensorEntry, QuantisationEntry, NodeEntry, ResultEntry),
 )
 # Each key under its lower-case spelling, and the spellings that TFLite's users bring.
 KEYS = {name.lower(): name for entry in _ENTRIES for name in entry.__annotations__} | {

@@ -3,11 +3,13 @@
 import json
 import math
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from delegate.case import TYPE_NAMES, Array, Case, Tensor
+from delegate.graph.case_graph import GRAPH, CaseGraph
 
 
 def render(case: Case) -> str:
@@ -25,12 +27,41 @@ def render(case: Case) -> str:
         "operator": case.operator,
         "opset": {"domain": "tflite"} | ({"version": case.version} if case.version else {}),
         **({"optionsTable": case.options_table} if case.options_table else {}),
-        "attributes": [
-            {"name": name, "data": value.tolist() if isinstance(value, np.ndarray) else value}
-            for name, value in case.options.items()
-        ],
+        "attributes": _attributes(case),
         "cases": [entry],
     }
+    return _text(suite)
+
+
+def render_graph(cases: CaseGraph, suite: str, name: str) -> str:
+    def named(tensors: Mapping[str, Tensor]) -> list[dict[str, Any]]:
+        return [{"name": name, **_tensor(tensor)} for name, tensor in tensors.items()]
+
+    nodes = [
+        {
+            "operator": step.case.operator,
+            "attributes": _attributes(step.case),
+            "inputs": [name or None for name in step.inputs],
+            "outputs": [
+                {key: entry[key] for key in ("name", "type", "quantisation") if key in entry}
+                for entry in named(step.results)
+            ],
+        }
+        for step in cases.steps
+    ]
+    outputs = named({name: cases.made[name] for name in cases.outputs})
+    entry = {"name": name, "inputs": named(cases.inputs), "outputs": outputs}
+    return _text({"name": suite, "operator": GRAPH, "nodes": nodes, "cases": [entry]})
+
+
+def _attributes(case: Case) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "data": value.tolist() if isinstance(value, np.ndarray) else value}
+        for name, value in case.options.items()
+    ]
+
+
+def _text(suite: Mapping[str, Any]) -> str:
     # One line for each list of values. A line break never stands inside a JSON string.
     text = json.dumps([suite], indent=2)
     return (
