@@ -1,14 +1,16 @@
 """Convolutions: for each place of a window, the sum of its pixels times their weights."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from delegate import limits
-from delegate.case import Array, Case
+from delegate.case import Array, Case, Tolerance
 from delegate.errors import require
-from delegate.operators import movement, windows
+from delegate.operators import movement, numerics, weighted, windows
+from delegate.operators.accuracy import Accuracy
 from delegate.operators.weighted import Operands, Sums
 from delegate.operators.windows import Window
 
@@ -132,3 +134,27 @@ def transposed(case: Case) -> Convolution:
 def transposed_terms(window: Window, channels: int) -> int:
     pairs = zip(window.kernel, window.strides, strict=True)
     return channels * math.prod(-(-taps // stride) for taps, stride in pairs)
+
+
+def reference_for(read: Callable[[Case], Convolution]) -> Callable[[Case], Array]:
+    def reference(case: Case) -> Array:
+        found = read(case)
+        return weighted.result(case, found.operands, found.sums)
+
+    return reference
+
+
+def accuracy_for(read: Callable[[Case], Convolution]) -> Accuracy:
+    def tolerance(case: Case) -> Tolerance:
+        found = read(case)
+        return weighted.tolerance(found.operands, found.sums, found.terms, (1, 2) * found.tiled)
+
+    def activated_nans(case: Case) -> Array | None:
+        """A fused activation may keep a NaN or clamp it."""
+        (source, filter, _), sums, *_ = read(case)
+        if numerics.activation(case) == "NONE" or np.isfinite(source.data).all():
+            return None
+        with np.errstate(all="ignore"):
+            return np.asarray(np.isnan(sums(numerics.real(source), numerics.real(filter))))
+
+    return Accuracy(weighted.REASON, tolerance, activated_nans)

@@ -96,6 +96,14 @@ def test_one_missing_term_of_thousands_is_wrong(name):
     assert not accepts(example, lacking.outputs[0].data)
 
 
+@pytest.mark.parametrize(("activation", "may"), [("RELU", True), ("NONE", False)])
+def test_only_a_fused_activation_may_clamp_a_nan(activation, may):
+    inputs = [image([[np.nan, 1]]), TAPS]
+    example = answered(conv(inputs, ROW, fused_activation_function=activation))
+    assert accepts(example, image([[0, 1]]).data) == may
+    assert not accepts(example, image([[np.nan, 0]]).data)
+
+
 def test_every_size_that_a_transposed_convolution_allows_is_swept():
     jobs = sweep.jobs([registry()["TRANSPOSE_CONV"]])
     heights = {"SAME": set(), "VALID": set()}

@@ -50,6 +50,12 @@ def test_what_the_reference_does_not_model_is_refused(size, options, error, prob
         answered(case(LINEAR, [image([[1]]), t(size, "int32")], t([]), **options))
 
 
+def test_only_pixels_beside_an_infinity_are_left_open():
+    example = answered(resize(LINEAR, image([[np.inf, 1, 2]]), image([[0] * 3])))
+    assert accepts(example, image([[np.inf, np.nan, 2]]).data)
+    assert not accepts(example, image([[np.inf, 1, np.nan]]).data)
+
+
 def test_only_a_pixel_that_float32_moves_may_be_either():
     """Pixel 41 of 82 lies exactly on the border, and 41 * float32(2 / 82) is below 1."""
     example = answered(resize(NEAREST, image([[1, 2]]), image([[0] * 82])))

@@ -1,12 +1,12 @@
 """The four convolutions' entries. `convolving` has what they compute."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from delegate.case import Array, Case, Shape, Tensor, Tolerance
+from delegate.case import Case, Shape, Tensor
 from delegate.operators import (
     axes,
     convolving,
@@ -17,9 +17,7 @@ from delegate.operators import (
     weighted,
     windows,
 )
-from delegate.operators.accuracy import Accuracy
 from delegate.operators.axes import Axis, Point
-from delegate.operators.convolving import Convolution
 from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator
 from delegate.operators.lowering import OnnxMapping
@@ -210,22 +208,6 @@ def _smaller_transposed(case: Case) -> Iterator[Case]:
             yield replace(case, inputs=[resized(axis, length - taps), part, source, *bias])
 
 
-def _reference(read: Callable[[Case], Convolution]) -> Callable[[Case], Array]:
-    def reference(case: Case) -> Array:
-        found = read(case)
-        return weighted.result(case, found.operands, found.sums)
-
-    return reference
-
-
-def _accuracy(read: Callable[[Case], Convolution]) -> Accuracy:
-    def tolerance(case: Case) -> Tolerance:
-        found = read(case)
-        return weighted.tolerance(found.operands, found.sums, found.terms, (1, 2) * found.tiled)
-
-    return Accuracy(weighted.REASON, tolerance)
-
-
 _SLIDING = (windows.IMAGE, windows.STRIDE, _DILATION, windows.padding(), weighted.BIAS)
 CONV_2D = Operator(
     name="CONV_2D",
@@ -233,8 +215,8 @@ CONV_2D = Operator(
     optional=(2,),
     options_table="Conv2DOptions",
     version=_conv_2d_version,
-    reference=_reference(convolving.conv_2d),
-    accuracy=_accuracy(convolving.conv_2d),
+    reference=convolving.reference_for(convolving.conv_2d),
+    accuracy=convolving.accuracy_for(convolving.conv_2d),
     axes=_CONV_2D_LAYERS.beside(
         *_PLANAR,
         *_SLIDING,
@@ -254,8 +236,8 @@ DEPTHWISE_CONV_2D = Operator(
     optional=(2,),
     options_table="DepthwiseConv2DOptions",
     version=_depthwise_version,
-    reference=_reference(convolving.depthwise),
-    accuracy=_accuracy(convolving.depthwise),
+    reference=convolving.reference_for(convolving.depthwise),
+    accuracy=convolving.accuracy_for(convolving.depthwise),
     axes=_DEPTHWISE_LAYERS.beside(
         *_PLANAR, *_SLIDING, weighted.forms(*_FORMS), Axis("multiplier", (1, 2, 3, 8))
     ),
@@ -268,8 +250,8 @@ CONV_3D = Operator(
     operands=(2, 3),
     optional=(2,),
     options_table="Conv3DOptions",
-    reference=_reference(convolving.conv_3d),
-    accuracy=_accuracy(convolving.conv_3d),
+    reference=convolving.reference_for(convolving.conv_3d),
+    accuracy=convolving.accuracy_for(convolving.conv_3d),
     axes=_CONV_3D_LAYERS.beside(
         axes.types("float32"),
         *_COMMON,
@@ -293,8 +275,8 @@ TRANSPOSE_CONV = Operator(
     data_operand=2,
     options_table="TransposeConvOptions",
     version=_transposed_version,
-    reference=_reference(convolving.transposed),
-    accuracy=_accuracy(convolving.transposed),
+    reference=convolving.reference_for(convolving.transposed),
+    accuracy=convolving.accuracy_for(convolving.transposed),
     axes=_TRANSPOSED_LAYERS.beside(
         *_PLANAR,
         weighted.forms(*[form for form in _FORMS if form != "int4"]),

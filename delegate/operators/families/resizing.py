@@ -64,16 +64,27 @@ def _bilinear(case: Case) -> Array:
     return numerics.stored(values, source)
 
 
+def _largest_nearby(values: Array, sides: list[Side]) -> Array:
+    """Over the pixels that a kernel may read, if only with a tiny weight or none."""
+    for axis, side in enumerate(sides, 1):
+        near = [side.inside(np.rint(side.places()) + step) for step in (-1, 0, 1)]
+        values = np.max([values.take(pixels, axis) for pixels in near], 0)
+    return values
+
+
 def _bilinear_tolerance(case: Case) -> Tolerance:
-    """A float32 place is a few epsilons of itself off, and so may touch the next pixel too."""
-    source, drift = case.operands[0], np.zeros(1)
+    """A float32 place is a few epsilons of itself off."""
+    source, sides = case.operands[0], _sides(case)
     magnitudes = np.nan_to_num(abs(source.data.astype(np.float64)), posinf=0)
-    for axis, side in enumerate(_sides(case), 1):
-        places = side.places()
-        near = [side.inside(np.rint(places) + step) for step in (-1, 0, 1)]
-        magnitudes = np.max([magnitudes.take(pixels, axis) for pixels in near], 0)
-        drift = drift + _along(abs(places), axis) * 4 * 2.0**-23
-    return Tolerance(bool(source.quantisation) + (ARM_FLOAT32.relative + drift) * magnitudes)
+    distances = sum(_along(abs(side.places()), axis) for axis, side in enumerate(sides, 1))
+    relative = ARM_FLOAT32.relative + 4 * 2.0**-23 * distances
+    return Tolerance(bool(source.quantisation) + relative * _largest_nearby(magnitudes, sides))
+
+
+def _beside_infinity(case: Case) -> Array | None:
+    """Zero times infinity is NaN, so it matters which pixels a kernel reads."""
+    endless = ~np.isfinite(case.operands[0].data)
+    return _largest_nearby(endless, _sides(case)) if endless.any() else None
 
 
 def _nearest(case: Case) -> Array:
@@ -147,6 +158,7 @@ OPERATORS = (
             "for each element, 100 epsilons of the largest pixel nearby, and 4 more for each "
             "pixel from the corner, as its place is a float32; and one step",
             _bilinear_tolerance,
+            _beside_infinity,
         ),
         "linear",
     ),
