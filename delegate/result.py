@@ -59,12 +59,43 @@ class Deviation:
 
 
 @dataclass(frozen=True)
+class OutputError:
+    """How far one output of a whole model is from the reference's, in real units."""
+
+    name: str
+    largest_error: float
+    mean_error: float
+    cosine: float
+    # None if there is no error.
+    snr_db: float | None = None
+    # For a row of scores: whether the best class agrees, and how many of the best five do.
+    top1: bool | None = None
+    top5: int | None = None
+
+
+@dataclass(frozen=True)
+class NodeError:
+    """How far a node's output is from the reference's in a run of the whole model."""
+
+    node: int
+    # As in a Deviation.
+    unit: str
+    error: float
+    snr_db: float | None = None
+
+
+@dataclass(frozen=True)
 class PlanStep:
     """A partition that the delegate ran, or nodes in a row that TFLite's own kernels ran."""
 
     delegated: bool
     nodes: tuple[int, ...]
     subgraph: int = 0
+    # For a whole model.
+    outputs: tuple[OutputError, ...] = ()
+    growth: tuple[NodeError, ...] = ()
+    # The flags of the user's own tolerance, if the answer is right only with it.
+    relied_on: str = ""
 
 
 @dataclass(frozen=True)
@@ -98,6 +129,11 @@ class Result:
     plan: tuple[PlanStep, ...] = ()
     # Beside `node`.
     subgraph: int = 0
+    # For a whole model.
+    outputs: tuple[OutputError, ...] = ()
+    growth: tuple[NodeError, ...] = ()
+    # The flags of the user's own tolerance, if the answer is right only with it.
+    relied_on: str = ""
 
 
 @dataclass

@@ -4,9 +4,17 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
-from delegate.case import Array, Case
+from delegate.case import Array, Case, Tolerance
 from delegate.graph.case_graph import CaseGraph
 from delegate.graph.graph import Graph
+
+
+class Bound(NamedTuple):
+    """For one output. No tolerance demands the same bits."""
+
+    tolerance: Tolerance | None
+    # The elements on which correct kernels may differ.
+    unspecified: Array | None = None
 
 
 class Expected(NamedTuple):
@@ -17,8 +25,8 @@ class Expected(NamedTuple):
     case: Case | None = None
     # What TFLite's optimised kernels gave, where its reference kernels were asked.
     optimised: Sequence[Array] | None = None
-    # For each output, how far rounding was seen to add up over the graph's nodes.
-    accumulated: Sequence[float] | None = None
+    # For each output, where its tolerance had to be measured.
+    bounds: Sequence[Bound] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,21 +1,21 @@
-"""How far each element of an answer may be from the expected one. docs/verdicts.md has the rules.
+"""How far each element of an answer may be from the expected one.
 
 One operator that has an entry gets the entry's rule, whether it is a case or a node of a model.
-Any other graph gets what rounding may do, plus the distance between TFLite's own two kernels.
+Any other graph first gets the least that rounding may do, and then what the engine measures.
+docs/verdicts.md and docs/models.md have the rules.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from delegate.case import Array, Case, Tolerance
 from delegate.check.compare import allowed_error, errors, largest
-from delegate.check.test import Expected
+from delegate.check.test import Bound, Expected
 from delegate.graph.graph import Graph, TensorSpec
 from delegate.operators import registry
 from delegate.operators.accuracy import (
     ARM_FLOAT32,
     BIT_EXACT,
+    EXACT,
     HALF_PRECISION,
     ONE_STEP,
     Accuracy,
@@ -24,34 +24,20 @@ from delegate.operators.accuracy import (
 from delegate.result import Deviation
 
 _WITHOUT_ENTRY = Accuracy("the usual rule for arithmetic", by_output())
-# These take quantised weights with float data, and may quantise that data to 8 bits as they run.
-_EIGHT_BITS_INSIDE = 4 / 127
-# A wider spread than this is no rounding. Without a limit, `builtin` could never be wrong.
+# A wider spread between TFLite's own kernels is no rounding: a share of an integer type's range,
+# and of a float's terms.
 _MOST_SPREAD_OF_RANGE = 1 / 64
-MOST_FLOAT_SPREAD = 2.0**-10
-
-
-class Bound(NamedTuple):
-    """For one output. No tolerance demands the same bits."""
-
-    tolerance: Tolerance | None
-    # The elements on which correct kernels may differ.
-    unspecified: Array | None = None
+_MOST_FLOAT_SPREAD = 2.0**-10
+# Turns the 100 epsilons that float32 is allowed into 2 of float16's.
+_FLOAT16_FACTOR = 2 * 2.0**-10 / ARM_FLOAT32.relative
 
 
 def bound_of(graph: Graph, expected: Expected, output: int) -> Bound:
+    if expected.bounds:
+        return expected.bounds[output]
     if expected.case:
         return bound_of_case(expected.case, output)
-    wanted = expected.outputs[output]
-    allowed = rounding(graph, graph.tensors[graph.outputs[output]], wanted)
-    if allowed and expected.optimised:
-        most_spread = _MOST_SPREAD_OF_RANGE * 256**wanted.itemsize
-        if wanted.dtype.kind in "fc":
-            most_spread = MOST_FLOAT_SPREAD * (largest(wanted) or 1.0)
-        allowed += min(distance(wanted, expected.optimised[output]), max(allowed, most_spread))
-    if expected.accumulated:
-        allowed += expected.accumulated[output]
-    return Bound(Tolerance(absolute=allowed))
+    return Bound(_rounding(graph, graph.tensors[graph.outputs[output]], expected.outputs[output]))
 
 
 def bound_of_case(case: Case, output: int = 0) -> Bound:
@@ -61,24 +47,68 @@ def bound_of_case(case: Case, output: int = 0) -> Bound:
     return Bound(tolerance, None if output else accuracy.unspecified(case))
 
 
-def distance(expected: Array, actual: Array) -> float:
-    return float(errors(expected, actual).max(initial=0))
-
-
-def rounding(graph: Graph, output: TensorSpec, expected: Array) -> float:
-    """What one node's rounding may do to this output, in its stored units."""
+def _rounding(graph: Graph, output: TensorSpec, expected: Array) -> Tolerance:
     if _only_moves_data(graph, output):
-        return 0.0
+        return EXACT
     if expected.dtype.kind not in "fc":
-        return float(ONE_STEP.absolute) if output.scales else 0.0
-    size = largest(expected)
-    if _has_eight_bits_inside(graph):
-        return _EIGHT_BITS_INSIDE * size
+        return ONE_STEP if output.scales else EXACT
     if expected.dtype == np.float16:
-        return float(HALF_PRECISION.absolute + HALF_PRECISION.relative * size)
-    # Arm's rule adds 1 for terms that cancel. That would hide any fault on small values.
-    floats = [largest(feed) for feed in graph.feeds() if feed.dtype.kind in "fc"]
-    return ARM_FLOAT32.relative * (size + min(max(floats, default=0.0), 1.0))
+        return HALF_PRECISION
+    # Arm's rule adds 1 for terms that cancel. That would hide any fault in a small output.
+    return Tolerance(ARM_FLOAT32.absolute * min(largest(expected), 1.0), ARM_FLOAT32.relative)
+
+
+def without_entry(
+    graph: Graph, expected: Expected, output: int, terms: Array, quantising: Array
+) -> Bound:
+    """For a node that only TFLite's kernels know. Where they disagree, no answer is specified.
+
+    For each element, `terms` is the size of what is added up in it, and `quantising` what it may
+    cost to round the node's data to 8 bits.
+    """
+    wanted = expected.outputs[output]
+    rule = _rounding(graph, graph.tensors[graph.outputs[output]], wanted)
+    allowed = np.full(wanted.shape, rule.absolute)
+    most_spread = allowed * _MOST_SPREAD_OF_RANGE * 256.0**wanted.itemsize
+    if rule.relative:
+        # Approximations, as of tanh, are off by as much near zero as elsewhere.
+        fed = max((largest(feed) for feed in graph.feeds() if feed.dtype.kind in "fc"), default=0)
+        allowed = allowed + rule.relative * (terms + min(fed, 1.0)) + quantising
+        size = allowed_error(wanted, Tolerance(terms, 1.0))
+        most_spread = np.maximum(_MOST_FLOAT_SPREAD * size, allowed)
+    if not expected.optimised:
+        return Bound(rule._replace(absolute=allowed))
+    spread = errors(wanted, expected.optimised[output])
+    disputed = spread > allowed_error(wanted, rule._replace(absolute=allowed + most_spread))
+    spread = np.where(disputed, 0, np.minimum(spread, most_spread))
+    # Steps are the same size everywhere, so what one element shows holds for all.
+    allowed = allowed + (spread if rule.relative else spread.max(initial=0))
+    return Bound(rule._replace(absolute=allowed), disputed if disputed.any() else None)
+
+
+def in_float16(graph: Graph, bound: Bound, wanted: Array, effect: Array) -> Bound:
+    """`effect` is what rounding the node's operands to float16 may do to each element."""
+    absolute, relative = bound.tolerance or EXACT
+    if wanted.dtype == np.float32:
+        # What quantising the data costs is far more than float16 can add, and must not grow.
+        factor = 1.0 if quantises_its_data(graph) else _FLOAT16_FACTOR
+        absolute = absolute * factor + HALF_PRECISION.absolute
+        relative = max(relative * factor, HALF_PRECISION.relative)
+    elif wanted.dtype.kind == "b":
+        return widened(bound, 0.0, effect > 0)
+    return bound._replace(tolerance=Tolerance(absolute + effect, relative))
+
+
+def within_steps(bound: Bound, steps: int) -> Bound:
+    absolute, relative = bound.tolerance or EXACT
+    return bound._replace(tolerance=Tolerance(np.maximum(absolute, steps), relative))
+
+
+def widened(bound: Bound, more: Array | float, unspecified: Array | None = None) -> Bound:
+    absolute, relative = bound.tolerance or EXACT
+    if bound.unspecified is not None:
+        unspecified = bound.unspecified if unspecified is None else bound.unspecified | unspecified
+    return Bound(Tolerance(absolute + more, relative), unspecified)
 
 
 def _only_moves_data(graph: Graph, output: TensorSpec) -> bool:
@@ -92,13 +122,16 @@ def _only_moves_data(graph: Graph, output: TensorSpec) -> bool:
     )
 
 
-def _has_eight_bits_inside(graph: Graph) -> bool:
-    for node in graph.nodes:
-        operands = [graph.tensors[number] for number in node.operands]
-        has_float_data = any(spec.element == "float32" for spec in operands[:3])
-        if has_float_data and any(e.scales and e.element != "float32" for e in operands):
-            return True
-    return False
+def quantises_its_data(graph: Graph) -> bool:
+    """Given float data and quantised weights, a kernel may round that data to 8 bits as it runs."""
+    for each in graph.reached():
+        for node in each.nodes:
+            types = [each.tensors[number].type for number in node.operands]
+            if "float32" in types[:3] and any(name.startswith(("qint", "quint")) for name in types):
+                return True
+    # A composite that dequantises its weights may be replaced by a kernel that does not.
+    inner = (spec for each in graph.reached()[1:] for spec in each.tensors.values())
+    return any(spec.constant and spec.type.startswith(("qint", "quint")) for spec in inner)
 
 
 def deviation(graph: Graph, expected: Expected, output: int, actual: Array) -> Deviation:
@@ -125,9 +158,7 @@ def amount(value: float, unit: str) -> str:
     return f"{value:.2g}"
 
 
-def described(deviation: Deviation) -> str:
+def described(deviation: Deviation, *, with_tolerance: bool) -> str:
     unit = deviation.unit
-    return (
-        f"{'error' if unit == 'steps' else 'relative error'} {amount(deviation.error, unit)} "
-        f"(tolerance {amount(deviation.allowed, unit)})"
-    )
+    text = f"{'error' if unit == 'steps' else 'relative error'} {amount(deviation.error, unit)}"
+    return f"{text} (tolerance {amount(deviation.allowed, unit)})" if with_tolerance else text

@@ -6,16 +6,16 @@ from typing import NamedTuple
 from delegate.case import Array
 from delegate.check import native_log, partitions, tolerance
 from delegate.check.compare import Mismatch, compare, identical
-from delegate.check.test import Expected, Test
+from delegate.check.test import Bound, Expected, Test
 from delegate.graph.graph import Graph
-from delegate.result import Deviation, Difference, PlanStep, Verdict
+from delegate.result import Deviation, Difference, NodeError, OutputError, PlanStep, Verdict
 from delegate.runtime.execution import Execution
 from delegate.workers.trace import Crash, Stage
 
 _NEEDS_STATIC_SHAPES = (
     "a shape is known only at run time, and TFLite then refuses a delegate that needs static shapes"
 )
-_NO_BOUND = tolerance.Bound(None)
+_NO_BOUND = Bound(None)
 LACKS_CUSTOM_OPERATOR = "the runtime lacks this custom operator"
 _LEFT_OPEN = "it differs where correct kernels may, such as on an overflow or a NaN"
 
@@ -32,6 +32,9 @@ class Outcome(NamedTuple):
     difference: Difference | None = None
     deviation: Deviation | None = None
     plan: tuple[PlanStep, ...] = ()
+    outputs: tuple[OutputError, ...] = ()
+    growth: tuple[NodeError, ...] = ()
+    relied_on: str = ""
 
     def remarking(self, *remarks: str) -> "Outcome":
         if not any(remarks):
@@ -72,7 +75,9 @@ def judge(
         partitions.describe(plan) if is_partial or not test.case else "",
         "the delegate ran only a part of it" if actual.partly else "",
         said and f"it said: {said}",
-        tolerance.described(deviation) if deviation and (mismatch or not graph.is_one_node) else "",
+        tolerance.described(deviation, with_tolerance=bool(mismatch))
+        if deviation and (mismatch or not graph.is_one_node)
+        else "",
         _LEFT_OPEN if deviation and not mismatch and _is_left_open(graph, expected, actual) else "",
     )
 

@@ -1,6 +1,5 @@
 """Shrinking each finding's smallest test, and saving it for a vendor."""
 
-import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from delegate.check.test import Expected, Test
 from delegate.engine.job import Job
-from delegate.engine.pipeline import run_test
+from delegate.engine.pipeline import held_to
 from delegate.engine.runner import Runner, RunnerOf
 from delegate.engine.shrink import shrink
 from delegate.errors import Unsupported
@@ -19,6 +18,7 @@ from delegate.reports.progress import Progress
 from delegate.result import Finding, Result, Verdict
 from delegate.results.record import Record
 from delegate.runtime.backends import BUILTIN
+from delegate.runtime.precision import USUAL
 from delegate.runtime.session import Session
 from delegate.sources import case_writer
 from delegate.workers.trace import Crash
@@ -122,17 +122,20 @@ def _shareable(job: Job, failure: Result, runner_of: RunnerOf, real: bool) -> tu
 
 
 def _expected(test: Test, result: Result, runner_of: RunnerOf) -> Sequence[Expected]:
-    """With the tolerance that it was held to. A backend that gives no answer cannot say."""
-    if test.case and test.expected:
+    """With the tolerance that it was held to. Raises Unsupported."""
+    runner = runner_of(result.backend)
+    if test.case and test.expected and runner.backend.precision == USUAL:
         return test.expected
-    runner = runner_of(result.backend if result.verdict is Verdict.WRONG else BUILTIN)
-    expected = runner.perform(functools.partial(_held_to, test))
-    if not expected or isinstance(expected, Crash):
+    expected = runner.perform(functools.partial(_held_to, test, result.verdict is Verdict.WRONG))
+    if isinstance(expected, Crash):
         raise Unsupported("TFLite itself gives no answer to expect")
+    if isinstance(expected, Unsupported):
+        raise expected
     return expected
 
 
-def _held_to(test: Test, session: Session) -> Sequence[Expected]:
-    with contextlib.suppress(Unsupported):
-        return run_test(test, session)[1]
-    return ()
+def _held_to(test: Test, is_wrong: bool, session: Session) -> Sequence[Expected] | Unsupported:
+    try:
+        return held_to(test, session, is_wrong=is_wrong)
+    except Unsupported as why:
+        return why

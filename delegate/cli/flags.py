@@ -82,6 +82,20 @@ backend_flags = _group(
     ),
 )
 
+tolerance_flags = _group(
+    click.option(
+        "--precision",
+        type=click.Choice(["float32", "float16"], case_sensitive=False),
+        help="What floats may be computed in. Default: as the delegate's options say.",
+    ),
+    click.option(
+        "--steps",
+        type=click.IntRange(1, 65535),
+        metavar="N",
+        help="How far a quantised node may be off. Default: its operator's rule.",
+    ),
+)
+
 filter_flags = _group(
     _pattern("-ts", "--test-suite", help="Only these suites. * and ? are wildcards; commas: or."),
     _pattern("-tse", "--test-suite-exclude", help="Not these suites."),
@@ -119,6 +133,7 @@ worker_flags = _group(
 
 checking_flags = _group(
     backend_flags,
+    tolerance_flags,
     filter_flags,
     _pattern("-sc", "--subcase", help="Only these backends."),
     _pattern("-sce", "--subcase-exclude", help="Not these backends."),
@@ -165,7 +180,8 @@ def feeding(flags: dict[str, Any]) -> Feeding:
 
 def choice(flags: dict[str, Any]) -> backends.Choice:
     options = backends.parse_options(flags["delegate_options"])
-    return backends.choose(flags["backend"], flags["delegate"], options)
+    tolerance = flags.get("precision"), flags.get("steps") or 0
+    return backends.choose(flags["backend"], flags["delegate"], options, *tolerance)
 
 
 def selection(flags: dict[str, Any]) -> Selection:

@@ -1,113 +1,118 @@
-"""Telling rounding that has added up over many nodes from a fault.
+"""How far rounding may add up over several nodes, for each element of their outputs.
 
-One step in an early layer can be fifty at the end, so no fixed tolerance will do. The backend runs
-the nodes one at a time, each on what the last one gave. If each is right, then the distance of
-that chain from the reference is all rounding.
+One step in an early layer can be fifty at the end, so no fixed tolerance will do. The nodes are
+computed several times, with each result moved by as much as its own tolerance allows.
 """
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from delegate.case import Array
 from delegate.check import obstacles, tolerance
-from delegate.check.compare import largest
-from delegate.check.test import Expected, Test
-from delegate.check.verdict import first_mismatch
-from delegate.engine.runs import Runs
+from delegate.check.compare import allowed_error, errors, fill_for
+from delegate.check.test import Bound, Expected
+from delegate.engine import one_node
 from delegate.errors import Unsupported
-from delegate.graph.graph import cut
+from delegate.graph.graph import Graph, TensorSpec, cut
+from delegate.runtime.precision import Precision
+from delegate.runtime.session import Session
 
-# By invoke, and then by output.
-Outputs: TypeAlias = Sequence[Sequence[Array]]
-
-_JITTERED_RUNS = 4
-
-
-class _WrongAlone(Exception):
-    pass
+_SAMPLES = 8
+# The largest of a few samples is not the largest that there is.
+_MARGIN = 2
 
 
-def allow_for(runs: Runs) -> tuple[Sequence[Expected], str]:
-    """Wider tolerances, and what accounts for the difference. Raises Unsupported."""
-    graph, actual = runs.test.graph, runs.actual.outputs
+def allowed_for(
+    graph: Graph, expected: Sequence[Expected], session: Session, precision: Precision
+) -> list[Expected]:
+    """The same values, with wider tolerances. Raises Unsupported."""
+    tensors = dict(graph.tensors)
+    # By tensor, and then by invoke.
+    bounds: dict[int, list[Bound]] = {}
     for node in graph.nodes:
         if obstacles.of_node(graph, node):
-            return _without_chain(runs, f"node {node.number} cannot be run alone"), ""
-    try:
-        expected = _widened(runs.expected, [_chain(runs, _checked)], 1)
-    except _WrongAlone as node:
-        return runs.expected, f"node {node} is wrong alone"
-    if not first_mismatch(graph, expected, actual):
-        return expected, "each node is right alone, and their rounding adds up to this"
-    # A delegate that fuses nodes rounds otherwise than the chain did.
+            raise Unsupported(f"node {node.number} cannot be run alone")
+        alone = cut(tensors, [node])
+        found = one_node.measured(alone, one_node.expected_of(alone, session), session, precision)
+        for n, number in enumerate(alone.outputs):
+            tensors[number] = tensors[number].holding(*(each.outputs[n] for each in found))
+            bounds[number] = [tolerance.bound_of(alone, each, n) for each in found]
     random = np.random.default_rng(0)
-    jittered = [_chain(runs, lambda alone: _jittered(alone, random)) for _ in range(_JITTERED_RUNS)]
-    expected = _widened(expected, jittered, 2)
-    if not first_mismatch(graph, expected, actual):
-        return (
-            expected,
-            "within rounding, another answer together than one at a time",
-        )
-    return expected, "no node is wrong alone"
+    samples = [_sample(graph, tensors, bounds, session, random, n) for n in range(_SAMPLES)]
+
+    def bound(number: int, invoke: int, wanted: Array) -> Bound:
+        middle = tensors[number].value(invoke)
+        if middle.shape != wanted.shape:
+            raise Unsupported("its nodes give another shape one at a time")
+        gaps = _gaps(graph, middle, (sample[number].value(invoke) for sample in samples))
+        own = bounds[number][min(invoke, len(bounds[number]) - 1)]
+        more = errors(wanted, middle) + _MARGIN * gaps
+        return tolerance.widened(own, more, more > 0 if wanted.dtype.kind == "b" else None)
+
+    return [
+        each._replace(bounds=list(map(bound, graph.outputs, [k] * len(each.outputs), each.outputs)))
+        for k, each in enumerate(expected)
+    ]
 
 
-def _without_chain(runs: Runs, why: str) -> list[Expected]:
-    if any(spec.scales or spec.element == "float16" for spec in runs.test.graph.tensors.values()):
-        raise Unsupported(f"rounding cannot be told from a fault, since {why}")
-
-    def spread(value: Array) -> float:
-        return tolerance.MOST_FLOAT_SPREAD * largest(value) if value.dtype.kind in "fc" else 0.0
-
-    return [each._replace(accumulated=list(map(spread, each.outputs))) for each in runs.expected]
-
-
-def _widened(expected: Sequence[Expected], samples: list[Outputs], margin: int) -> list[Expected]:
-    widened = []
-    for each, *invokes in zip(expected, *samples, strict=True):
-        gaps = (
-            margin * max(tolerance.distance(wanted, value) for value in values)
-            for wanted, *values in zip(each.outputs, *invokes, strict=True)
-        )
-        earlier = each.accumulated or [0.0] * len(each.outputs)
-        widened.append(each._replace(accumulated=list(map(sum, zip(earlier, gaps, strict=True)))))
-    return widened
+def _gaps(graph: Graph, middle: Array, samples: Iterable[Array]) -> Array:
+    """Samples say little about an element that is clamped or rounded to steps on its way, so
+    that may go as far as any other."""
+    gaps = np.array([errors(middle, sample) for sample in samples])
+    is_coarse = (gaps == 0).any(axis=0) | any(spec.scales for spec in graph.tensors.values())
+    is_coarse &= middle.dtype.kind != "b"
+    return np.asarray(np.where(is_coarse, gaps.max(initial=0), gaps.max(axis=0)))
 
 
-def _chain(runs: Runs, step: Callable[[Runs], Outputs]) -> Outputs:
-    graph = runs.test.graph
-    tensors = dict(graph.tensors)
+def _sample(
+    graph: Graph,
+    unmoved: dict[int, TensorSpec],
+    bounds: dict[int, list[Bound]],
+    session: Session,
+    random: np.random.Generator,
+    sample: int,
+) -> dict[int, TensorSpec]:
+    """The outputs, when every node has been given operands that are off."""
+    tensors, outputs = dict(unmoved), {}
     for node in graph.nodes:
-        alone = Runs(Test(cut(tensors, [node])), runs.session)
-        if alone.plain.failed_at is not None:
-            raise Unsupported(
-                f"rounding cannot be told from a fault, since TFLite rejects node {node.number}"
-            )
-        for number, *values in zip(alone.test.graph.outputs, *step(alone), strict=True):
-            tensors[number] = tensors[number].holding(*values)
-    return [[tensors[n].value(invoke) for n in graph.outputs] for invoke in range(graph.invokes)]
+        alone = cut(tensors, [node])
+        answers = one_node.answers_of(alone, session)
+        for number, *values in zip(alone.outputs, *answers, strict=True):
+            if values[0].shape != unmoved[number].shape:
+                raise Unsupported(f"rounding decides the shape that node {node.number} gives")
+            outputs[number] = tensors[number].holding(*values)
+            signs = (one_node.signs(random, value, sample) for value in values)
+            tensors[number] = tensors[number].holding(*map(_moved, values, bounds[number], signs))
+    return {number: outputs[number] for number in graph.outputs}
 
 
-def _checked(alone: Runs) -> Outputs:
-    actual, graph = alone.actual, alone.test.graph
-    if actual.failed_at is not None or not (actual.delegated or actual.in_tflite):
-        return alone.plain.outputs
-    if first_mismatch(graph, alone.expected, actual.outputs):
-        raise _WrongAlone(graph.nodes[0].number)
-    return actual.outputs
+def _moved(value: Array, bound: Bound, signs: Array) -> Array:
+    most = allowed_error(value, bound.tolerance)
+    result = value
+    if value.dtype.kind != "b" and bound.tolerance and any(map(np.any, bound.tolerance)):
+        with np.errstate(all="ignore"):
+            result = value + signs * most
+            if value.dtype.kind in "iu":
+                result = np.rint(result).clip(np.iinfo(value.dtype).min, np.iinfo(value.dtype).max)
+            result = np.asarray(result, value.dtype)
+    if bound.unspecified is None:
+        return result
+    return np.where(bound.unspecified & (signs > 0), fill_for(value), result)
 
 
-def _jittered(alone: Runs, random: np.random.Generator) -> Outputs:
-    """The node's outputs, with each element moved at random by no more than rounding may."""
-    graph = alone.test.graph
-
-    def moved(number: int, value: Array) -> Array:
-        if not (most := tolerance.rounding(graph, graph.tensors[number], value)):
-            return value
-        result = value + random.uniform(-most, most, value.shape)
-        if value.dtype.kind in "iu":
-            result = np.rint(result).clip(np.iinfo(value.dtype).min, np.iinfo(value.dtype).max)
-        return np.asarray(result, value.dtype)
-
-    return [list(map(moved, graph.outputs, outputs)) for outputs in alone.plain.outputs]
+def is_too_wide(graph: Graph, expected: Sequence[Expected]) -> bool:
+    """Whether zeros would pass for half of some output's values."""
+    for each in expected:
+        for n, (number, wanted) in enumerate(zip(graph.outputs, each.outputs, strict=True)):
+            spec, (allowed, unspecified) = graph.tensors[number], tolerance.bound_of(graph, each, n)
+            zero = spec.scales.zero_point.mean() if spec.scales and wanted.dtype.kind in "iu" else 0
+            size = errors(wanted, np.full_like(wanted, zero))
+            is_loose = allowed_error(wanted, allowed) >= size
+            if unspecified is not None:
+                is_loose = is_loose | unspecified
+            # Even a single node is allowed that much.
+            counts = size > (1 if spec.scales else 0)
+            if 2 * (is_loose & counts).sum() > counts.sum():
+                return True
+    return False

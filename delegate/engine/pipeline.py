@@ -2,27 +2,106 @@
 
 from collections.abc import Sequence
 
+from delegate.check import extremes, figures
 from delegate.check.test import Expected, Test
-from delegate.check.verdict import Outcome, judge
-from delegate.engine import accumulated_error
+from delegate.check.verdict import Outcome, first_mismatch, judge
+from delegate.engine import one_node, several_nodes, state
+from delegate.engine.one_node import Outputs
 from delegate.engine.runs import Runs
 from delegate.errors import Unsupported
-from delegate.result import Verdict
+from delegate.result import OutputError, Verdict
+from delegate.runtime.backends import BUILTIN
+from delegate.runtime.precision import USUAL, Precision
 from delegate.runtime.session import Session
 
 
 def run_test(test: Test, session: Session) -> tuple[Outcome, Sequence[Expected]]:
-    """The outcome, and what the answer was held to. Raises Unsupported."""
+    """The outcome, and the answer that was expected. Raises Unsupported."""
     if test.obstacle:
         raise Unsupported(test.obstacle)
     runs = Runs(test, session)
-    expected, account = runs.expected, ""
+    first = judge(test, runs.expected, runs.actual, runs.control())
+    outcome, precision = _judged(runs, first, USUAL), session.backend.precision
+    if precision != USUAL and outcome.verdict in (Verdict.WRONG, Verdict.UNSUPPORTED):
+        outcome = _judged(runs, first, precision)
+        if outcome.verdict in (Verdict.PASS, Verdict.FALLBACK):
+            outcome = outcome._replace(relied_on=str(precision))
+            outcome = outcome.remarking(f"right only with {precision}")
+    if outcome.verdict is Verdict.WRONG and not test.case:
+        outcome = outcome.remarking(state.explanation(runs))
+    if test.private and _is_one_node(test):
+        outcome = outcome.remarking(extremes.absurd_scale(test.graph))
+    if test.graph.file:
+        outcome = outcome._replace(outputs=_figures(runs))
+    return outcome.remarking(runs.remark, test.remark), runs.expected
+
+
+def held_to(test: Test, session: Session, *, is_wrong: bool) -> Sequence[Expected]:
+    """What a reproducer expects, with tolerances that stand by themselves. Raises Unsupported."""
+    runs, graph, precision = Runs(test, session), test.graph, session.backend.precision
+    expected = runs.expected
+    if _is_one_node(test):
+        expected = one_node.measured(graph, expected, session, precision)
+    else:
+        expected = several_nodes.with_tolerances(runs, precision)
+    if test.case:
+        return expected
+    if is_wrong and not first_mismatch(graph, expected, runs.actual.outputs):
+        raise Unsupported("its outputs do not show the fault that lies between its nodes")
+    if test.private and (off := first_mismatch(graph, expected, _control_outputs(runs))):
+        raise Unsupported(f"TFLite's own kernels would fail it too ({off.detail})")
+    return expected
+
+
+def _control_outputs(runs: Runs) -> Outputs:
+    """What a vendor will hold the backend against."""
+    is_plain = runs.session.backend.name == BUILTIN
+    return (is_plain and runs.on_reference_kernels()) or runs.plain.outputs
+
+
+def _is_one_node(test: Test) -> bool:
+    """A case's graph may have others that only unpack its weights."""
+    return bool(test.case) or test.graph.is_one_node
+
+
+def _judged(runs: Runs, first: Outcome, precision: Precision) -> Outcome:
+    """`first` is the outcome under the tolerance that takes no measuring."""
+    test, actual = runs.test, runs.actual
+    if _is_one_node(test):
+        return _node_judged(runs, first, precision) if first.difference else first
+    # In a user's model, right outputs may hide a wrong node. Generated graphs come in thousands.
+    may_hide = test.expected is None and actual.delegated and actual.failed_at is None
+    if first.difference or (may_hide and first.verdict is not Verdict.WRONG):
+        return several_nodes.judged(runs, first, precision)
+    return first
+
+
+def _node_judged(runs: Runs, first: Outcome, precision: Precision) -> Outcome:
+    test, graph = runs.test, runs.test.graph
+    if runs.expected[0].case and precision == USUAL:
+        return first
+    expected = one_node.measured(graph, runs.expected, runs.session, precision)
     outcome = judge(test, expected, runs.actual, runs.control())
-    if outcome.difference and len(test.graph.nodes) > 1 and not test.case:
-        try:
-            expected, account = accumulated_error.allow_for(runs)
-        except Unsupported as why:
-            unjudged = Outcome(Verdict.UNSUPPORTED, str(why), deviation=outcome.deviation)
-            return unjudged._replace(plan=outcome.plan), expected
-        outcome = judge(test, expected, runs.actual)
-    return outcome.remarking(account, runs.remark, test.remark), expected
+    if outcome.verdict is not Verdict.WRONG:
+        doubt = extremes.dispute(graph, expected, runs.actual.outputs)
+    elif precision.float16 and (beyond := extremes.beyond_float16(graph, expected)):
+        # A model fails at the node that leaves the range, and not at each one after it.
+        is_cause = test.private and not extremes.fed_beyond_float16(graph)
+        outcome, doubt = outcome.remarking(beyond), "" if is_cause or graph.file else beyond
+    else:
+        doubt = ""
+    return Outcome(Verdict.UNSUPPORTED, doubt, deviation=outcome.deviation) if doubt else outcome
+
+
+def _figures(runs: Runs) -> tuple[OutputError, ...]:
+    graph, actual = runs.test.graph, runs.actual
+    if actual.failed_at is not None or not (actual.delegated or actual.in_tflite):
+        return ()
+    found = []
+    for n, number in enumerate(graph.outputs):
+        wanted = [each.outputs[n] for each in runs.expected]
+        got = [outputs[n] for outputs in actual.outputs]
+        if [value.shape for value in wanted] == [value.shape for value in got]:
+            spec = graph.tensors[number]
+            found.append(figures.of_output(spec.name or f"output {n}", spec, wanted, got))
+    return tuple(found)

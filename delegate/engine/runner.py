@@ -160,6 +160,7 @@ class Runner:
             words += ["--delegate", backend.library]
         if options := backend.given_options:
             words += ["--delegate-options", ";".join(f"{k}:{v}" for k, v in options.items())]
+        words += backend.precision_flags
         if self.environment.runtime != runtime:
             words += ["--runtime", self.environment.runtime]
         if result.verdict is Verdict.TIMEOUT:

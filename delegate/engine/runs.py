@@ -69,19 +69,19 @@ class Runs:
         """Raises Unsupported if TFLite alone cannot run it."""
         if self.test.expected is not None:
             return self.test.expected
-        graph, outputs = self.test.graph, self._on_reference_kernels()
+        graph, outputs = self.test.graph, self.on_reference_kernels()
         if self.plain.failed_at is not None:
             raise Unsupported(verdict.rejected(self.plain).detail)
         if not outputs:  # That list of kernels lacks some operators, versions and types.
             outputs, self.remark = self.plain.outputs, _NO_REFERENCE
         pairs = zip(outputs, self.plain.outputs, strict=True)
         by_kernels = [Expected(wanted, optimised=other) for wanted, other in pairs]
-        if not (by_numpy := _by_numpy(graph, by_kernels)):
+        if not (ours := by_numpy(graph, by_kernels)):
             return by_kernels
-        self.remark = _KERNEL_IS_OFF if verdict.first_mismatch(graph, by_numpy, outputs) else ""
-        return by_numpy
+        self.remark = _KERNEL_IS_OFF if verdict.first_mismatch(graph, ours, outputs) else ""
+        return ours
 
-    def _on_reference_kernels(self) -> list[list[Array]]:
+    def on_reference_kernels(self) -> list[list[Array]]:
         graph = self.test.graph
         if graph.answered:
             specs = [graph.tensors[number] for number in graph.outputs]
@@ -124,7 +124,7 @@ class Runs:
         return execution, kernels
 
 
-def _by_numpy(graph: Graph, by_kernels: Sequence[Expected]) -> list[Expected] | None:
+def by_numpy(graph: Graph, by_kernels: Sequence[Expected]) -> list[Expected] | None:
     """A node is judged as a case of it would be, if its operator's entry covers this form."""
     entry, found = registry().get(graph.nodes[0].operator), []
     with contextlib.suppress(Unsupported):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from delegate.check import native_log
 from delegate.check.tolerance import amount
 from delegate.graph.graph import ranges
-from delegate.reports import terminal
+from delegate.reports import accuracy_view, terminal
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
 from delegate.result import FAILURES, Finding, Result, Verdict
@@ -33,6 +33,7 @@ def show(record: Record, *, real_data: bool) -> None:
         say(f"  {whole.backend}: ", verdict_piece(whole.verdict))
         for part in filter(None, whole.detail.split("; ")):
             say(f"    {part}")
+        accuracy_view.show(whole)
     if saved := [finding.saved_in for finding in record.findings if finding.saved_in]:
         heading(f"Reproducers, with {'YOUR OWN' if real_data else 'random'} weights and inputs")
     for folder in saved:

@@ -46,6 +46,10 @@ class Record:
         self._recent.append(result)
         self.tally[result.operator, result.backend, result.verdict] += 1
         self._grouping.add(result)
+        if result.relied_on:
+            self.environment.warn(
+                f"on {result.backend}, some answers are right only with {result.relied_on}"
+            )
         if self.baseline:
             self.baseline.check(result)
         if len(self._recent) == _CHUNK:

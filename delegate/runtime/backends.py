@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from delegate.errors import InputError
+from delegate.runtime.precision import USUAL, Precision, lowers_precision
 
 BUILTIN, XNNPACK, EXTERNAL = "builtin", "XNNPACK", "external"
 WEBGPU = "WebGPU"
@@ -43,6 +44,7 @@ class Backend:
     options: Mapping[str, str] = field(default_factory=dict)
     # Arm NN opens OpenCL whichever backend is asked for, and a broken driver takes it down.
     hide_opencl: bool = False
+    precision: Precision = USUAL
 
     @property
     def armnn_backends(self) -> list[str]:
@@ -50,6 +52,12 @@ class Backend:
         if self.name in (*EMBEDDED, WEBGPU, EXTERNAL):
             return []
         return [member.removeprefix(_OTHER) for member in self.name.split("+")]
+
+    @property
+    def precision_flags(self) -> list[str]:
+        """Those that give this backend its tolerance again."""
+        is_overruled = lowers_precision(self.options) and not self.precision.float16
+        return ["--precision", "float32"] * is_overruled + self.precision.flags
 
     @property
     def on_cpu(self) -> bool:
@@ -135,7 +143,14 @@ def is_armnn(library: str) -> bool:
     return path.is_file() and os.access(path, os.R_OK) and b"libarmnn" in path.read_bytes()
 
 
-def choose(names: Iterable[str], library: str | None, options: Mapping[str, str]) -> Choice:
+def choose(
+    names: Iterable[str],
+    library: str | None,
+    options: Mapping[str, str],
+    precision: str | None = None,
+    steps: int = 0,
+) -> Choice:
+    """With no `precision`, each backend gets the one that its options ask for."""
     chosen, path = canonical(names), find_library(library)
     # Arm NN's own option, as pasted from a benchmark_model command, names backends too.
     if "backends" in options and EXTERNAL not in chosen and (chosen or is_armnn(path)):
@@ -160,8 +175,12 @@ def choose(names: Iterable[str], library: str | None, options: Mapping[str, str]
         first = {"backends": ",".join(Backend(name).armnn_backends)}
         return Backend(name, path, first | for_library | first)
 
+    def judged(each: Backend) -> Backend:
+        float16 = precision == "float16" if precision else lowers_precision(each.options)
+        return replace(each, precision=Precision(float16, steps))
+
     library_named = bool(library or os.environ.get("ARMNN_DELEGATE"))
-    return Choice(tuple(map(backend, chosen)), named, library_named, options)
+    return Choice(tuple(map(judged, map(backend, chosen))), named, library_named, options)
 
 
 def _members(names: Iterable[str]) -> set[str]:

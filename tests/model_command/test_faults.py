@@ -68,7 +68,7 @@ def test_one_step_that_later_nodes_magnify_is_no_fault(cli, faulty, tmp_path):
     run = cli("model", net.save(tmp_path / "m.tflite"), *arguments, report=True)
     assert run.verdicts() == {"pass": 4}
     assert run.results[-1]["deviation"]["error"] == 20
-    assert "another answer together than one at a time" in run.results[-1]["detail"]
+    assert "each node is right in its place" in run.results[-1]["detail"]
 
 
 @pytest.mark.parametrize(("last", "verdict"), [(2**31 - 1, "pass"), (5, "wrong")])

@@ -1,0 +1,78 @@
+"""The usual measures of how far an answer is from the reference. No verdict rests on them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from delegate.case import Array
+from delegate.check.compare import errors, largest
+from delegate.graph.graph import TensorSpec
+from delegate.result import NodeError, OutputError
+
+_TOP = 5
+_MOST = float(np.finfo(np.float32).max)
+
+
+def real(spec: TensorSpec, value: Array) -> Array:
+    """Dequantised, flat and finite."""
+    if value.dtype.kind == "c":
+        value = np.stack([value.real, value.imag])
+    wide = np.nan_to_num(value.astype(np.float64)).clip(-_MOST, _MOST).ravel()
+    if spec.scales and spec.scales.scale.size == 1 and value.dtype.kind in "iu":
+        wide = np.nan_to_num((wide - spec.scales.zero_point.sum()) * spec.scales.scale.item())
+    return np.asarray(wide)
+
+
+def of_output(
+    name: str, spec: TensorSpec, expected: Sequence[Array], actual: Sequence[Array]
+) -> OutputError:
+    """Over all the invokes, which must have given the right shapes."""
+    wanted, got = ([real(spec, value) for value in values] for values in (expected, actual))
+    signal, answer = np.concatenate(wanted), np.concatenate(got)
+    gaps = np.abs(signal - answer)
+    norms = math.sqrt(_power(signal)) * math.sqrt(_power(answer))
+    cosine = float((signal * answer).sum()) / norms if norms else float(not gaps.any())
+    # Scores are one row of numbers that were computed, not counted.
+    is_score = bool(spec.scales) or expected[0].dtype.kind == "f"
+    count = min(v.size if is_score and v.shape[-1:] == (v.size,) else 0 for v in expected)
+    return OutputError(
+        name=name,
+        largest_error=float(gaps.max(initial=0)),
+        mean_error=float(gaps.mean()) if gaps.size else 0.0,
+        cosine=max(-1.0, min(cosine, 1.0)),
+        snr_db=_snr(signal, gaps),
+        top1=all(_shared(*pair, 1) for pair in zip(wanted, got, strict=True))
+        if count > 1
+        else None,
+        top5=min(_shared(*p, _TOP) for p in zip(wanted, got, strict=True))
+        if count > _TOP
+        else None,
+    )
+
+
+def of_node(number: int, spec: TensorSpec, expected: Array, actual: Array) -> NodeError:
+    gaps = errors(expected, actual)
+    is_float = expected.dtype.kind in "fc"
+    error = float(gaps.max(initial=0)) / ((largest(expected) or 1.0) if is_float else 1)
+    signal = real(spec, expected)
+    noise = signal - real(spec, actual) if expected.shape == actual.shape else signal
+    unit = "relative" if is_float else "steps"
+    return NodeError(number, unit, min(error, _MOST), _snr(signal, noise))
+
+
+def _power(values: Array) -> float:
+    return float(np.square(values).sum())
+
+
+def _snr(signal: Array, noise: Array) -> float | None:
+    """None if there is no noise."""
+    if not (power := _power(noise)):
+        return None
+    return 10 * (math.log10(_power(signal) or power) - math.log10(power))
+
+
+def _shared(wanted: Array, got: Array, count: int) -> int:
+    """How many of the answer's best classes are among the reference's. Ties go by the order."""
+    best = np.argsort(-got, kind="stable")[:count]
+    return int((wanted[best] >= np.sort(wanted)[-count]).sum())
