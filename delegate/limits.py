@@ -7,6 +7,8 @@ from delegate.errors import Unsupported
 
 MIB = 2**20
 FILE_BYTES = 64 * MIB
+# What a board with 1 GB can spare beside the runtime.
+CASE_FILE_MEMORY = 600 * MIB
 NESTING = 32
 RANK = 16
 TENSOR_BYTES = 256 * MIB

@@ -1,7 +1,7 @@
 """Case files as a source of jobs."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -12,8 +12,11 @@ from delegate import limits
 from delegate.case import TYPE_NAMES, Array, Case, Quantisation, Storage, Tensor, Tolerance
 from delegate.check.test import Test
 from delegate.engine.job import Job, given, refusal
+from delegate.engine.make import options_table
 from delegate.errors import InputError, Unsupported
+from delegate.graph import options as option_tables
 from delegate.graph.case_graph import GRAPH, Step
+from delegate.graph.schema import enum
 from delegate.operators import onnx_mappings, registry
 from delegate.sources import case_graphs, intake
 from delegate.sources.case_format import (
@@ -23,7 +26,7 @@ from delegate.sources.case_format import (
     SuiteEntry,
     TensorEntry,
 )
-from delegate.sources.case_text import read_entries
+from delegate.sources.case_text import read_cases
 from delegate.sources.naming import Ids
 
 TFLITE_DOMAIN = "tflite"
@@ -31,31 +34,32 @@ TFLITE_DOMAIN = "tflite"
 _DEFAULT_OPSET = 21
 # Types that ONNX has and that no model of ours can hold.
 _FOREIGN_TYPES = ("int4", "uint4", "string", "bfloat16")
+_CHANGE_TYPE = ("CAST", "DEQUANTIZE", "QUANTIZE")
 
 
 def jobs(path: Path, label: str, origin: tuple[str, ...]) -> Iterator[Job]:
     """`label` stands for the file in ids."""
     ids = Ids()
-    for suite_number, suite in enumerate(read_entries(path)):
-        for number, entry in enumerate(suite.cases):
-            place = f"{path}: [{suite_number}].cases[{number}]"
-            fallback = intake.lowered_name(suite.operator.strip())
+    try:
+        for place, suite, number, entry in read_cases(path):
             if suite.nodes:
                 operator, recipe = GRAPH, _graph(suite, entry, place)
             else:
                 operator, recipe = intake.admit(
                     lambda: _case(suite, entry, place),  # noqa: B023
-                    fallback,
+                    intake.lowered_name(suite.operator.strip()),
                 )
             suite_name, name = suite.name or suite.operator, entry.name or f"case {number + 1}"
             case_id = f"{label}/{ids.next(suite_name, name)}"
             yield Job(case_id, suite_name, name, operator, recipe, origin)
+    except MemoryError:
+        raise InputError(f"{path}: too large for this machine's memory; split it") from None
 
 
 def _case(suite: SuiteEntry, entry: CaseEntry, place: str) -> Case:
     inputs = _tensors(entry.inputs, f"{place}.inputs")
-    outputs = _tensors(entry.outputs, f"{place}.outputs")
-    for tensor in (*entry.inputs, *entry.outputs):
+    outputs = _tensors(entry.outputs or [], f"{place}.outputs")
+    for tensor in (*entry.inputs, *(entry.outputs or [])):
         if tensor.data is not None and tensor.type.lower() in _FOREIGN_TYPES:
             raise Unsupported(f"tensors of type {tensor.type.lower()} are not supported")
     expected = [tensor for tensor in outputs if tensor is not None]
@@ -64,19 +68,23 @@ def _case(suite: SuiteEntry, entry: CaseEntry, place: str) -> Case:
     domain, version = (
         (suite.opset.domain.lower(), suite.opset.version) if suite.opset else ("", None)
     )
-    if domain == TFLITE_DOMAIN:
-        table = suite.optionsTable
+    if domain == TFLITE_DOMAIN or (suite.opset is None and _means_tflite(name, entry)):
+        table = suite.optionsTable if suite.opset else None
         case = Case(
             name.upper(), inputs, expected, attributes, version=version, options_table=table
         )
-    elif suite.opset is None and _means_tflite(name, entry):
-        case = Case(name.upper(), inputs, expected, attributes)
+        _check_attributes(case, place)
+        if _lacks_values(entry):
+            case = replace(case, outputs=_stand_ins(case, entry, place), from_reference=True)
     else:
         opset = version or _DEFAULT_OPSET
+        advice = 'use TFLite\'s name for it, with "opset": {"domain": "tflite"}'
+        if entry.outputs is None:
+            raise InputError(f"{place}.outputs is missing; to have them computed, {advice}")
         if _is_extended(entry):
             raise Unsupported(
                 f"{name} is read as ONNX's, whose tensors have no quantisation, constant, variable "
-                f'or the like; use TFLite\'s name for it, with "opset": {{"domain": "tflite"}}'
+                f"or the like; {advice}"
             )
         case = intake.lower(name, inputs, expected, attributes, opset=opset, domain=domain)
     intermediates = _tensors(entry.intermediates, f"{place}.intermediates")
@@ -86,6 +94,47 @@ def _case(suite: SuiteEntry, entry: CaseEntry, place: str) -> Case:
             case, tolerance=Tolerance(entry.tolerance.absolute, entry.tolerance.relative)
         )
     return case
+
+
+def _check_attributes(case: Case, place: str) -> None:
+    """TFLite's schema lists them all, so any other is a slip, and must not pass as unsupported."""
+    if case.operator not in enum("BuiltinOperator"):
+        return
+    options = {name: option_tables.spelled(name, value) for name, value in case.options.items()}
+    try:
+        option_tables.stored(case.operator, options_table(case), options)
+    except Unsupported as error:
+        raise InputError(f"{place}: {error.args[0]}") from None
+
+
+def _lacks_values(entry: CaseEntry) -> bool:
+    return entry.outputs is None or {output.data is None for output in entry.outputs} == {True}
+
+
+def _stand_ins(case: Case, entry: CaseEntry, place: str) -> list[Tensor]:
+    """Outputs that give only a type, a quantisation and perhaps a shape."""
+    known = registry().get(case.operator)
+    if entry.outputs is None:
+        data = known and case.input(known.data_operand)
+        if not data or data.quantisation or case.operator in _CHANGE_TYPE:
+            raise InputError(
+                f"{place}.outputs is missing; this case needs the type of each, "
+                f"{'and any quantisation' if known else 'its dims and any quantisation'}"
+            )
+        return [Tensor(data.data)]
+    tensors = []
+    for number, output in enumerate(entry.outputs):
+        if output.dims is None and not known:
+            raise InputError(f"{place}.outputs[{number}]: dims is missing")
+        try:
+            form = _tensor(replace(output, data=[], dims=[0], second=None))
+        except ValueError as error:
+            raise InputError(f"{place}.outputs[{number}]: {error}") from None
+        if form is None:
+            raise Unsupported(f"tensors of type {output.type.lower()} are not supported")
+        limits.check_tensor(output.dims or [], form.data.itemsize)
+        tensors.append(replace(form, data=np.zeros(output.dims or [], form.data.dtype)))
+    return tensors
 
 
 def _graph(suite: SuiteEntry, entry: CaseEntry, place: str) -> Callable[[], Case | Test]:
@@ -102,7 +151,7 @@ def _graph(suite: SuiteEntry, entry: CaseEntry, place: str) -> Callable[[], Case
         )
     steps = [_step(node, f"{place}: nodes[{n}]") for n, node in enumerate(suite.nodes)]
     inputs = _named(entry.inputs, f"{place}.inputs")
-    outputs = _named(entry.outputs, f"{place}.outputs")
+    outputs = _named(entry.outputs or [], f"{place}.outputs")
     try:
         return given(case_graphs.test_of(steps, inputs, outputs, place))
     except Unsupported as reason:
@@ -113,11 +162,14 @@ def _step(node: NodeEntry, place: str) -> Step:
     forms = [TensorEntry([], o.type, [0], o.name, o.quantisation) for o in node.outputs]
     outputs = _named(forms, f"{place}.outputs")
     options = _attributes(node.attributes, f"{place}: it")
-    case = Case(node.operator.strip(), [None] * len(node.inputs), [*outputs.values()], options)
+    case = Case(
+        node.operator.strip().upper(), [None] * len(node.inputs), [*outputs.values()], options
+    )
+    _check_attributes(case, place)
     return Step(case, tuple(name or "" for name in node.inputs), tuple(outputs))
 
 
-def _named(entries: list[TensorEntry], place: str) -> dict[str, Tensor]:
+def _named(entries: Sequence[TensorEntry], place: str) -> dict[str, Tensor]:
     named: dict[str, Tensor] = {}
     for number, (entry, tensor) in enumerate(zip(entries, _tensors(entries, place), strict=True)):
         if not entry.name or entry.name in named:
@@ -138,8 +190,8 @@ def _attributes(entries: list[AttributeEntry], subject: str) -> dict[str, Any]:
 def _is_extended(entry: CaseEntry) -> bool:
     """Whether it has any of the keys that ONNX Runtime Web's format lacks."""
     return bool(entry.intermediates) or any(
-        tensor != TensorEntry(tensor.data, tensor.type, tensor.dims, tensor.name)
-        for tensor in (*entry.inputs, *entry.outputs)
+        vars(tensor) != vars(TensorEntry(tensor.data, tensor.type, tensor.dims, tensor.name))
+        for tensor in (*entry.inputs, *(entry.outputs or []))
     )
 
 
@@ -148,7 +200,7 @@ def _means_tflite(name: str, entry: CaseEntry) -> bool:
     if name.upper() not in registry():
         return False
     mappings = onnx_mappings(name)
-    if not mappings or _is_extended(entry):
+    if not mappings or _is_extended(entry) or _lacks_values(entry):
         return True
     if name.isupper() and any(mapping.clashes for _, mapping in mappings):
         raise Unsupported(
@@ -158,7 +210,7 @@ def _means_tflite(name: str, entry: CaseEntry) -> bool:
     return False
 
 
-def _tensors(entries: list[TensorEntry], place: str) -> list[Tensor | None]:
+def _tensors(entries: Sequence[TensorEntry], place: str) -> list[Tensor | None]:
     tensors = []
     for number, entry in enumerate(entries):
         try:

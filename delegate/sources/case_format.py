@@ -33,6 +33,13 @@ class TensorEntry:
     sameAs: Annotated[int, ("ge", 0)] | None = None
 
 
+@dataclass(kw_only=True)
+class OutputEntry(TensorEntry):
+    """If no output has `data`, the expected values are computed."""
+
+    data: list[Any] | None = None
+
+
 @dataclass
 class ToleranceEntry:
     absolute: _NonNegative = 0.0
@@ -42,7 +49,7 @@ class ToleranceEntry:
 @dataclass
 class CaseEntry:
     inputs: list[TensorEntry]
-    outputs: list[TensorEntry]
+    outputs: list[OutputEntry] | None = None
     name: str = ""
     tolerance: ToleranceEntry | None = None
     intermediates: list[TensorEntry] = field(default_factory=list)

@@ -20,15 +20,15 @@ _SCALARS: dict[object, CoreSchema] = {
 }
 
 
-def _schema(kind: Any) -> Any:
+def schema_of(kind: Any) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is Annotated:
-        return _schema(arguments[0]) | dict(arguments[1:])
+        return schema_of(arguments[0]) | dict(arguments[1:])
     if origin is list:
-        return core_schema.list_schema(_schema(arguments[0]))
+        return core_schema.list_schema(schema_of(arguments[0]), fail_fast=True)
     if origin is None:
         return _SCALARS.get(kind) or _entry(kind)
-    choices = [_schema(choice) for choice in arguments if choice is not type(None)]
+    choices = [schema_of(choice) for choice in arguments if choice is not type(None)]
     either = core_schema.union_schema(choices) if len(choices) > 1 else choices[0]
     return core_schema.nullable_schema(either) if type(None) in arguments else either
 
@@ -43,7 +43,7 @@ def _entry(entry: type) -> CoreSchema:
 
 
 def _field(field: "dataclasses.Field[Any]") -> core_schema.DataclassField:
-    schema = _schema(field.type)
+    schema = schema_of(field.type)
     if field.default is not dataclasses.MISSING:
         schema = core_schema.with_default_schema(schema, default=field.default)
     elif field.default_factory is not dataclasses.MISSING:
@@ -51,4 +51,4 @@ def _field(field: "dataclasses.Field[Any]") -> core_schema.DataclassField:
     return core_schema.dataclass_field(field.name, schema)
 
 
-CASE_FILE: CoreSchema = _schema(list[SuiteEntry])
+CASE_FILE: CoreSchema = schema_of(list[SuiteEntry])

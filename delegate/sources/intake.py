@@ -82,7 +82,7 @@ def checked(case: Case) -> Case:
             require(not tensor.constant, "a constant cannot change on a second invoke")
     require(case.outputs, "it has no output")
     require(
-        all((tensor.second is not None) == twice for tensor in case.outputs),
+        case.from_reference or all((tensor.second is not None) == twice for tensor in case.outputs),
         "a second invoke needs second data for an input and for every output",
     )
     options = {name: option_tables.spelled(name, value) for name, value in case.options.items()}

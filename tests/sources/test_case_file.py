@@ -1,4 +1,3 @@
-import itertools
 import json
 import re
 
@@ -40,7 +39,10 @@ def with_input(**changes):
         (with_input(data=[1, "two"]), "data[1] is 'two', which is no float32"),
         (with_input(data=[[1], [2]]), "data[0] is [1]"),
         (with_input(data=[1, 2.5], type="int32"), "data[1] is 2.5, which is no int32"),
-        (with_input(constnat=True), "inputs[0].constnat is an unknown key"),
+        (
+            with_input(constnat=True),
+            "inputs[0].constnat is an unknown key (did you mean 'constant'?)",
+        ),
         (with_input(Type="int32"), "'type' is given twice"),
         ("[]".encode("utf-16"), "save the file as UTF-8"),
     ],
@@ -153,7 +155,7 @@ def test_values_written_to_four_decimals_loosen_nothing(cli, faulty, tmp_path):
 
 def test_every_kind_of_case_can_be_saved_and_read_back(tmp_path):
     operators = sweep.operators_named([])
-    jobs = itertools.islice(sweep.jobs(operators), sweep.covering_count(operators))
+    jobs = sweep.quick_jobs(operators)
     cases = [job.recipe() for job in jobs if "128" not in job.id and "layer=" not in job.id][::3]
     suites = [json.loads(case_writer.render(case))[0] for case in cases]
     loaded = load_cases(write_cases(tmp_path / "saved.json", *suites))
