@@ -24,7 +24,7 @@ def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
     """The cases in these files and folders or, with none, those of the built-in suites.
 
     A case that TFLite cannot express has no tensors, and says why in `unsupported`. So does a
-    graph, since a `Case` is one node.
+    graph, since a `Case` is one node. The built-in suites leave such cases out.
     """
     cases = []
     for job in suites.source([Path(path) for path in paths])(backend_names.BUILTIN):
@@ -34,6 +34,8 @@ def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
             case = Case(job.operator, (), (), unsupported=str(reason))
         if not isinstance(case, Case):
             case = Case(job.operator, (), (), unsupported=_IS_A_GRAPH)
+        if job.mirrored and case.unsupported:
+            continue  # Callers count on every built-in case having a model.
         # A mirrored case's names hold a backend, which these cases do not have yet.
         suite, name = job.id.split("/") if job.mirrored else (job.suite, job.name)
         cases.append(replace(case, id=job.id, suite=suite, name=name))

@@ -81,6 +81,12 @@ RUN triplet=$(echo "$TARGETARCH" | sed 's/amd64/x86_64/; s/arm64/aarch64/')-linu
     fi
 
 
+# The names of Arm's test cases and operators, for tests/armnn/test_names.py.
+FROM tools AS names
+COPY docker/armnn-names /usr/local/bin/
+RUN armnn-names /src/armnn/delegate >/armnn-names.json
+
+
 # A stage of its own, so that only a change to the dependencies installs them again.
 FROM tools AS requirements
 COPY pyproject.toml /
@@ -112,6 +118,8 @@ COPY --from=packages /target /
 COPY --from=native /out /
 RUN ldconfig
 COPY --from=dependencies /out /
+COPY --from=names /armnn-names.json /usr/local/share/
+ENV ARMNN_NAMES=/usr/local/share/armnn-names.json
 ENV ARMNN_DELEGATE=/usr/local/lib/libarmnnDelegate.so
 CMD ["delegate-check"]
 COPY --from=tool /out /

@@ -23,6 +23,10 @@ from tests.support import addition, entry, suite, write_cases
 # Each test starts a pytest of its own.
 pytestmark = pytest.mark.slow
 
+# The same few of the built-in cases, for pytest and for the command line.
+SOME_ITEMS = ("-k", "not armnn/ or armnn/ADD")
+SOME_IDS = ("--id", "requested/*,armnn/ADD*")
+
 
 class Session(NamedTuple):
     status: int
@@ -127,7 +131,8 @@ def test_inert_until_asked_for(run_pytest, tmp_path):
 
 @pytest.mark.parametrize("spread", [[], ["-n2"]], ids=["alone", "xdist"])
 def test_suites_get_the_verdicts_of_the_command_line(run_pytest, cli, spread):
-    session, expected = run_pytest("--delegate-suites", *spread), verdicts_of(cli(report=True))
+    session = run_pytest("--delegate-suites", *SOME_ITEMS, *spread)
+    expected = verdicts_of(cli(*SOME_IDS, report=True))
     assert session.status == 0
     assert expected.items() <= session.verdicts.items()
     assert {v for key, v in session.verdicts.items() if key not in expected} <= {"skipped"}
@@ -307,12 +312,14 @@ def test_xdist_over_ssh_gets_the_verdicts_of_a_local_run(
     """Only the nodes know the delegate, and only the controller has the case file."""
     write_cases(tmp_path / "c.json", addition(3), addition(4))
     fault = faulty("crash_invoke", elements=4)
-    local = verdicts_of(cli(*fault, report=True)) | verdicts_of(cli("c.json", *fault, report=True))
+    local = verdicts_of(cli(*SOME_IDS, *fault, report=True))
+    local |= verdicts_of(cli("c.json", *fault, report=True))
     assert {"pass", "crash"} <= set(local.values())
 
     mark = uuid.uuid4().hex
     node = board(ARMNN_DELEGATE=faulty_library, RUN_MARK=mark)
     flags = ["--delegate-suites", "--delegate-cases=c.json", "--delegate-backend=external"]
+    flags += SOME_ITEMS
     session = run_pytest(*flags, f"--delegate-options={fault[-1]}", "--dist=load", node, node)
     assert (session.status, session.verdicts) == (1, local)
     assert (tmp_path / "ssh/log").read_text().count("Accepted publickey") == 2

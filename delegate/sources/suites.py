@@ -1,5 +1,6 @@
 """What `run` and `build` take: the user's paths or, with none, the built-in suites."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from delegate.sources import mirror, requested
 
 def source(paths: Sequence[Path]) -> Source:
     if not paths:
-        return lambda backend: [*requested.jobs(), *mirror.jobs(backend)]
+        return functools.cache(lambda backend: [*requested.jobs(), *mirror.jobs(backend)])
     from delegate.sources.paths import jobs  # Its validator is slow to import.
 
     everything = jobs(paths)

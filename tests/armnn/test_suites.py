@@ -25,10 +25,16 @@ def test_the_requested_files_give_the_known_verdicts(cli, shared):
             assert result["verdict"] == "pass"
 
 
-def test_the_mirrored_cases_pass_on_every_backend(cli):
-    suites = ",".join(f"*{backend}*" for backend in ["CpuRef", *ACCELERATED])
+def test_every_scenario_that_tflite_can_run_passes_on_cpuref(cli):
+    run = cli("--test-suite=*CpuRef*", "-j", 2, report=True)
+    assert (run.status, run.verdicts()) == (0, {"pass": 247, "unsupported": 8})
+
+
+def test_one_suite_passes_on_every_backend(cli):
+    """docker/check-baselines runs the others, which take minutes under emulation."""
+    suites = ",".join(f"GATHER_ND_{backend}*" for backend in ["CpuRef", *ACCELERATED])
     run = cli(f"--test-suite={suites}", "-j", 2, report=True)
-    assert (run.status, run.verdicts()) == (0, {"pass": 11 * (1 + len(ACCELERATED))})
+    assert (run.status, run.verdicts()) == (0, {"pass": 2 * (1 + len(ACCELERATED))})
     environment = run.report["environment"]
     assert environment["armnn"].startswith("libarmnn.so.")
     assert environment["backends"] == ["CpuRef", *ACCELERATED]

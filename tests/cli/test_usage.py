@@ -50,8 +50,8 @@ def test_a_delegates_own_complaint_about_its_options_is_shown(cli, faulty):
 
 
 def test_build_writes_each_model_with_its_inputs_and_expected_outputs(cli, tmp_path):
-    assert cli("build", "-o", "models").status == 0
-    assert len(list((tmp_path / "models").iterdir())) == 35
+    assert cli("build", "-o", "models", "--id", "requested/*,armnn/Tile*,armnn/BATCH_*").status == 0
+    assert len(list((tmp_path / "models").iterdir())) == 27
     folder = tmp_path / "models/armnn-Tile_Float32"
     [case] = [case for case in load_cases() if case.id == "armnn/Tile_Float32"]
     assert sorted(file.name for file in folder.iterdir()) == [

@@ -45,14 +45,14 @@ def test_shards_lose_and_double_nothing(count):
 @pytest.mark.parametrize(
     ("arguments", "lines"),
     [
-        (["--test-suite=*CpuRef*", "--count"], ["11"]),
+        (["--test-suite=*CpuRef*", "--count"], ["255"]),
         (["-tc=Tile_Float32_CpuRef_Test", "-ltc"], ["Tile_Float32_CpuRef_Test"]),
         (
-            ["-ts=*GpuAcc*", "-tse=tile*", "-lts"],
+            ["-ts=Tile*GpuAcc*,*Binary_GpuAcc*,*_ND_GpuAcc*", "-tse=tile*", "-lts"],
             ["ElementwiseBinary_GpuAccTests", "GATHER_ND_GpuAccTests"],
         ),
         (["-tc=SUB_UINT8*", "-sc=*Acc", "-sce=Gpu*", "-ltc"], ["SUB_UINT8_CpuAcc_Test"]),
-        (["-ts=*Acc*", "-tce=ADD*,SUB*", "--count"], ["6"]),
+        (["-ts=*Binary_*Acc*", "-tce=ADD*,SUB*", "--count"], ["32"]),
     ],
 )
 def test_listings(cli, arguments, lines):

@@ -1,4 +1,4 @@
-from delegate import build_model, load_cases
+from delegate import Verdict, build_model, load_cases
 
 
 def content(case):
@@ -19,13 +19,19 @@ def test_the_requested_files_pass_on_builtin(cli, shared):
 
 def test_the_built_in_suites_without_arm_nn(cli):
     run = cli(report=True)
-    assert run.status == 0
-    assert run.verdicts(backend="builtin") == {"pass": 35}
+    failed = {(r["operator"], r["backend"]) for r in run.results if Verdict(r["verdict"]).fails()}
+    # A known fault, which depends on the memory after the slope.
+    is_old = run.report["environment"]["runtime"] == "tflite-runtime"
+    assert failed <= ({("PRELU", "XNNPACK")} if is_old else set())
+    assert run.status == bool(failed)
+    unsupported = [r for r in run.results if r["verdict"] == "unsupported"]
+    assert {result["operator"] for result in unsupported} == {"CUSTOM", "REDUCE_PROD"}
+    assert run.verdicts(backend="builtin") == {"pass": 271, "unsupported": 8}
     assert run.verdicts(backend="XNNPACK", operator="TILE") == {"fallback": 6}
     adds = run.verdicts(backend="XNNPACK", operator="ADD")
     is_litert = run.report["environment"]["runtime"] == "litert"
     assert adds == ({"pass": 12} if is_litert else {"pass": 11, "fallback": 1})
-    assert run.verdicts(backend="GpuAcc") == {"skipped": 11}
+    assert run.verdicts(backend="GpuAcc") == {"skipped": 255}
     assert "--delegate" in run.results[-1]["detail"]
     assert not any("reference" in result["detail"] for result in run.results)
     assert "\x1b" not in run.out

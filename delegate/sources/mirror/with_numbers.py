@@ -1,21 +1,13 @@
-"""The mirror of Arm NN's doctest suites for TILE, ADD, SUB and GATHER_ND.
-
-Names, shapes and numbers are those of `delegate/test` in Arm NN 23.08 (Arm Ltd and contributors,
-MIT licence). Every scenario runs on every backend, as in Arm's later releases.
-"""
+"""The scenarios that keep Arm's own numbers, for TILE, ADD, SUB and GATHER_ND."""
 
 import functools
-from collections.abc import Iterator
 
 from delegate.case import Case, Quantisation
-from delegate.engine.job import Job, given
 from delegate.sources.shorthand import tensor as t
-
-_SUITES = {"TILE": "TileTests", "GATHER_ND": "GATHER_ND"}
 
 
 @functools.cache
-def _scenarios() -> dict[str, Case]:
+def cases() -> dict[str, Case]:
     unit, coarse = Quantisation(1.0, 0), Quantisation(7.0, 3)
     rows = t((3, 1), [1, 0, 4], "int32")
     # fmt: off
@@ -63,16 +55,3 @@ def _scenarios() -> dict[str, Case]:
             [t((3, 2), [3.3, 4.4, 1.1, 2.2, 9.9, 10.1])]),
     }
     # fmt: on
-
-
-def jobs(backend: str) -> Iterator[Job]:
-    for scenario, case in _scenarios().items():
-        yield Job(
-            id=f"armnn/{scenario}",
-            suite=f"{_SUITES.get(case.operator, 'ElementwiseBinary')}_{backend}Tests",
-            name=f"{scenario}_{backend}_Test",
-            operator=case.operator,
-            recipe=given(case),
-            origin=("run",),
-            mirrored=True,
-        )
