@@ -9,7 +9,7 @@ import delegate
 from delegate.result import Verdict
 
 # The counts in docs/case-files.md.
-ORT_WEB_FLOOR = 270
+ORT_WEB_FLOOR = 273
 ONNX_FLOOR = 430
 
 
