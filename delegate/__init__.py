@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from delegate.api import build_model, load_cases, run
+    from delegate.api import build_model, check_model, load_cases, run
     from delegate.case import Case, Quantisation, Tensor
     from delegate.errors import InputError
     from delegate.result import Result, Verdict
@@ -20,6 +20,7 @@ __all__ = [
     "Tensor",
     "Verdict",
     "build_model",
+    "check_model",
     "load_cases",
     "run",
 ]

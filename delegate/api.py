@@ -1,11 +1,14 @@
 """The functions of the public API."""
 
+import contextlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from delegate.case import Case
+import numpy as np
+
+from delegate.case import Array, Case
 from delegate.engine.job import Job
 from delegate.engine.make import make
 from delegate.engine.runner import Runner
@@ -15,6 +18,8 @@ from delegate.graph import writer
 from delegate.result import Result
 from delegate.runtime import backends as backend_names
 from delegate.sources import intake, suites
+from delegate.sources.feeding import MOST_INVOKES, Feeding
+from delegate.sources.models import Models
 from delegate.sources.naming import Ids
 
 _IS_A_GRAPH = "it is a graph, which a Case cannot hold; `delegate-check run` and pytest run it"
@@ -61,16 +66,68 @@ def run(
     timeout: float = 60.0,
 ) -> list[Result]:
     """Run each case on each backend, in worker processes. With no backends, on those available."""
-    if workers < 1 or not timeout > 0:
-        raise InputError("workers and timeout must be above 0")
-    names = [backends] if isinstance(backends, str) else backends
-    library = os.fspath(delegate) if delegate else None
-    choice = backend_names.choose(names, library, delegate_options or {})
     ids = Ids()
     jobs = [_job(case, ids) for case in cases]
-    with Runner(fork_server(runtime), choice, workers=workers, timeout=timeout) as runner:
+    choice = _choice(backends, delegate, delegate_options)
+    return _results(lambda *_: jobs, choice, runtime, workers, timeout)
+
+
+def check_model(
+    *paths: str | os.PathLike[str],
+    inputs: Iterable[str | os.PathLike[str] | Array | Mapping[str, Array]] = (),
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    pixel_range: tuple[float, float] | None = None,
+    invokes: int | None = None,
+    reference: str | os.PathLike[str] | None = None,
+    precision: str | None = None,
+    steps: int = 0,
+    backends: str | Iterable[str] = (),
+    delegate: str | os.PathLike[str] | None = None,
+    delegate_options: Mapping[str, str] | None = None,
+    runtime: str | None = None,
+    workers: int = 1,
+    timeout: float = 60.0,
+) -> list[Result]:
+    """What `delegate-check model` finds: a result for each node, and then for the whole model."""
+    if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping):
+        inputs = [inputs]
+    given = [Path(item) if isinstance(item, str | os.PathLike) else item for item in inputs]
+    if invokes is not None and not 1 <= invokes <= MOST_INVOKES:
+        raise InputError(f"invokes must be from 1 to {MOST_INVOKES:,}")
+    original = Path(reference) if reference else None
+    feeding = Feeding(given, invokes, 0, original, shapes or {}, pixel_range)
+    choice = _choice(backends, delegate, delegate_options, precision, steps)
+    models = Models([Path(path) for path in paths], feeding)
+    return _results(models.jobs, choice, runtime, workers, timeout)
+
+
+def _choice(
+    backends: str | Iterable[str],
+    delegate: str | os.PathLike[str] | None,
+    options: Mapping[str, str] | None,
+    precision: str | None = None,
+    steps: int = 0,
+) -> backend_names.Choice:
+    names = [backends] if isinstance(backends, str) else backends
+    library = os.fspath(delegate) if delegate else None
+    return backend_names.choose(names, library, options or {}, precision, steps)
+
+
+def _results(
+    jobs_for: Callable[[Runner, contextlib.ExitStack], list[Job]],
+    choice: backend_names.Choice,
+    runtime: str | None,
+    workers: int,
+    timeout: float,
+) -> list[Result]:
+    if workers < 1 or not timeout > 0:
+        raise InputError("workers and timeout must be above 0")
+    with (
+        contextlib.ExitStack() as resources,
+        Runner(fork_server(runtime), choice, workers=workers, timeout=timeout) as runner,
+    ):
         runner.load(backend.name for backend in choice.backends)
-        loaded = runner.environment.backends
+        jobs, loaded = jobs_for(runner, resources), runner.environment.backends
         return [result for name in loaded for result in runner.results(name, jobs)]
 
 

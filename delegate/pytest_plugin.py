@@ -2,7 +2,7 @@
 
 import pytest
 
-_ASKING = ("--delegate-suites", "--delegate-cases")
+_ASKING = ("--delegate-suites", "--delegate-cases", "--delegate-models")
 _SETTINGS = {
     "--delegate-library": ("LIB", "the delegate, as a path on the machine that runs the cases"),
     "--delegate-options": ("K:V;K:V", "options for the delegate"),
@@ -22,6 +22,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--delegate-cases", action="append", metavar="PATH", help="run a case file or a folder"
     )
     group.addoption(
+        "--delegate-models", action="append", metavar="PATH", help="check a .tflite or a folder"
+    )
+    group.addoption(
+        "--delegate-input", action="append", metavar="PATH", help="inputs for those models"
+    )
+    group.addoption(
         "--delegate-backend",
         action="append",
         metavar="NAME",
@@ -37,7 +43,7 @@ def pytest_configure(config: pytest.Config) -> None:
         is_asked_for = _NAME in config.workerinput
     else:
         is_asked_for = any(map(config.getoption, _ASKING))
-        for flag in ("--delegate-backend", *_SETTINGS, "--require-delegation"):
+        for flag in ("--delegate-backend", "--delegate-input", *_SETTINGS, "--require-delegation"):
             if config.getoption(flag) and not is_asked_for:
                 raise pytest.UsageError(f"{flag} needs {' or '.join(_ASKING)}")
     if is_asked_for:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 FORMAT = 1
+# In place of an operator.
+WHOLE = "whole model"
 ALWAYS = ("id", "suite", "name", "operator", "backend", "verdict", "detail", "lowerings")
 
 

@@ -47,6 +47,8 @@ class Test:
     against_plain: bool = False
     # Its weights and inputs are a user's, so a reproducer gets others.
     private: bool = False
+    # The user's files that its invokes are fed from, as far as they go.
+    samples: Sequence[str] = ()
     # Said with its verdict.
     remark: str = ""
     # Why it cannot be run, if it cannot.

@@ -1,6 +1,8 @@
 """Shrinking each finding's smallest test, and saving it for a vendor."""
 
 import functools
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -42,6 +44,12 @@ def follow_up(
     findings = [f for f in _telling(record.findings) if save_in or record.fails(f.smallest)]
     seconds = _SECONDS_WHEN_SAVING if save_in else _SECONDS_WHEN_SHOWING
 
+    names: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+
+    def unused(name: str) -> str:
+        """Several models may fail at the same node."""
+        return name if (number := next(names[name])) == 1 else f"{name}-{number}"
+
     def follow_if_safe(finding: Finding, runner_of: RunnerOf) -> None:
         if not runner.resuming:
             return follow(finding, runner_of)
@@ -62,7 +70,7 @@ def follow_up(
         try:
             if job.test().private:
                 job, result = _shareable(job, result, runner_of, real_data)
-            test, folder = job.test(), save_in / _folder_name(job, failure)
+            test, folder = job.test(), save_in / unused(_folder_name(job, failure))
             named = test.case and replace(test.case, suite=failure.suite, name=failure.name)
             reproducer.write(
                 folder,
@@ -98,13 +106,13 @@ def _folder_name(job: Job, failure: Result) -> str:
         return case_folder.folder_name(f"{failure.backend}/{failure.id}")
     # Not the id, which holds the name of the user's file.
     nodes = test.graph.nodes
-    numbers = ranges(node.number for node in nodes).replace(",", "").split()
+    numbers = ranges((node.number for node in nodes), test.graph.number).replace(",", "").split()
     return case_folder.folder_name("-".join([failure.backend, *numbers, nodes[-1].operator]))
 
 
 def _shareable(job: Job, failure: Result, runner_of: RunnerOf, real: bool) -> tuple[Job, Result]:
     """A piece of a user's model as it is to be saved, seen to fail in the same way."""
-    test = replace(job.test(), remark="")
+    test = replace(job.test(), remark="", samples=())
     if test.graph.file:
         raise Unsupported("it fails only as the whole file, which is its own reproducer")
     for seed, amplitude in enumerate([1.0] if real else _AMPLITUDES, 1):

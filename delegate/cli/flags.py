@@ -9,18 +9,17 @@ from typing import Any, TypeVar
 import click
 
 from delegate.cli.options import Options
-from delegate.cli.values import INPUT, LIBRARY, OUTPUT, OUTPUT_FOLDER, TEXT
+from delegate.cli.values import INPUT, LIBRARY, OUTPUT, OUTPUT_FOLDER, TEXT, Text
 from delegate.reports.outputs import Outputs
 from delegate.runtime import backends
 from delegate.runtime.runtimes import RUNTIMES
-from delegate.sources.feeding import Feeding
+from delegate.sources.feeding import MOST_INVOKES, Feeding, parse_range, parse_shapes
 from delegate.sources.selection import Filter, Selection
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PATH = INPUT
 DEFAULT_TIMEOUT = 60.0
 MOST_WORKERS = 256
-MOST_INVOKES = 10_000
 
 
 def _group(*flags: Callable[[Any], Any]) -> Callable[[Function], Function]:
@@ -36,7 +35,7 @@ def _pattern(*names: str, help: str) -> Callable[[Any], Any]:
     return click.option(*names, type=TEXT, multiple=True, metavar="PATTERNS", help=help)
 
 
-def _file(name: str, kind: click.ParamType, help: str) -> Callable[[Any], Any]:
+def _file(name: str, kind: Text, help: str) -> Callable[[Any], Any]:
     return click.option(name, type=kind, metavar="FILE", help=help)
 
 
@@ -110,6 +109,7 @@ report_flags = _group(
     _file("--junit", OUTPUT, "Write JUnit XML."),
     _file("--html", OUTPUT, "Write a self-contained HTML report."),
     click.option("--lava", is_flag=True, help="Print LAVA's result signals."),
+    click.option("-v", "--verbose", is_flag=True, help="Also show what did not fail, and why."),
 )
 
 output_flags = _group(
@@ -158,7 +158,13 @@ feeding_flags = _group(
         multiple=True,
         type=INPUT,
         metavar="FILE",
-        help="An .npy for each input in order, or an .npz. Default: seeded values.",
+        help="Arrays (.npy, .npz), pictures, WAV, raw .bin, or a folder. Default: seeded values.",
+    ),
+    click.option(
+        "--shape", "shapes", multiple=True, metavar="NAME=1,8,3", help="For extents that are -1."
+    ),
+    click.option(
+        "--pixel-range", metavar="BLACK,WHITE", help="For pictures. Default: 0,1 or all of 8 bits."
     ),
     click.option(
         "--invokes",
@@ -174,7 +180,12 @@ feeding_flags = _group(
 
 def feeding(flags: dict[str, Any]) -> Feeding:
     return Feeding(
-        **{f.name: flags[f.name] for f in dataclasses.fields(Feeding) if f.name in flags}
+        flags["inputs"],
+        flags["invokes"],
+        flags["seed"],
+        flags.get("reference"),
+        parse_shapes(flags["shapes"]),
+        parse_range(flags["pixel_range"]) if flags["pixel_range"] else None,
     )
 
 

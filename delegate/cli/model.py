@@ -6,11 +6,10 @@ import click
 
 from delegate.cli import flags
 from delegate.cli.options import started
-from delegate.runtime.backends import BUILTIN
 
 
 @click.command("model")
-@click.argument("file", type=flags.PATH)
+@click.argument("paths", nargs=-1, required=True, type=flags.PATH, metavar="PATH...")
 @flags.feeding_flags
 @click.option(
     "--reference",
@@ -21,8 +20,8 @@ from delegate.runtime.backends import BUILTIN
 @flags.checking_flags
 @flags.journal_flag
 @click.option("--save-real-data", is_flag=True, help="Put your weights and inputs in reproducers.")
-def command(file: Path, save_real_data: bool, **given: Any) -> int:
-    """Find the node at which a .tflite model goes wrong."""
+def command(paths: tuple[Path, ...], save_real_data: bool, **given: Any) -> int:
+    """Find the node at which a model goes wrong. PATH is a .tflite or a folder of them."""
     options, feeding = flags.options(given), flags.feeding(given)
     if save_real_data and not options.save_failures:
         raise click.UsageError("--save-real-data needs --save-failures DIR")
@@ -34,19 +33,17 @@ def command(file: Path, save_real_data: bool, **given: Any) -> int:
         from delegate.cli.failures import follow_up
         from delegate.engine import placement
         from delegate.reports import model_view
-        from delegate.sources.model_file import Model
+        from delegate.sources.models import Models
 
-        model = Model(file, feeding)
-        jobs = model.listed_jobs()
+        models = Models(paths, feeding)
+        jobs = models.listed_jobs()
         if server is None:
             return check.list_cases(options, lambda backend: jobs)
         names = check.selected_backends(options, lambda backend: jobs)
         with check.checking(options, server) as (runner, record):
             runner.load(names)
-            with contextlib.closing(runner.on(BUILTIN)) as builtin:
-                jobs = model.jobs(builtin, resources)
-            files = [file, *feeding.inputs, *filter(None, [feeding.reference])]
-            check.run_jobs(options, lambda backend: jobs, runner, record, files)
+            jobs = models.jobs(runner, resources)
+            check.run_jobs(options, lambda backend: jobs, runner, record, models.files())
             for warning in placement.warnings(record.notable()):
                 record.environment.warn(warning)
             by_id = {job.id: job for job in jobs}

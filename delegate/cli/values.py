@@ -13,7 +13,7 @@ from delegate import files
 _UPDATES = {("baseline", "write_baseline"), ("reports", "json")}
 
 
-class Text(click.ParamType):
+class Text(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     """Any text but another flag, which would be swallowed where a value is forgotten."""
 
     name = "text"

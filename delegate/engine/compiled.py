@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from delegate.case import Array
-from delegate.check import partitions
+from delegate.check import partitions, tolerance
 from delegate.check.compare import fill_for, identical
 from delegate.check.test import Expected, Test
 from delegate.check.verdict import LACKS_CUSTOM_OPERATOR, Outcome, judge, rejected
+from delegate.engine.accumulated_error import is_too_wide
+from delegate.engine.pipeline import output_errors
 from delegate.engine.runs import Runs
+from delegate.engine.several_nodes import with_tolerances
 from delegate.errors import Unsupported
 from delegate.graph.graph import Graph
 from delegate.result import Verdict
@@ -46,8 +49,36 @@ def run_compiled(test: CompiledTest, session: Session) -> Outcome:
         return problem._replace(log=first.log, plan=partitions.steps(graph, first))
     if not test.reference:
         raise Unsupported(f"{_WORKS}; to check the values, give --reference ORIGINAL.tflite")
-    original = Runs(Test(test.reference), session)
-    return judge(test, original.expected, first).remarking(_WORKS)
+    runs = Runs(Test(graph, Runs(Test(test.reference), session).expected), session)
+    outcome = _against(test.reference, runs)
+    return outcome._replace(outputs=output_errors(runs)).remarking(_WORKS)
+
+
+def _against(reference: Graph, runs: Runs) -> Outcome:
+    """Its nodes cannot be seen, so only what rounding may do to the original's is allowed for."""
+    outcome, precision = (
+        judge(runs.test, runs.expected, runs.actual),
+        runs.session.backend.precision,
+    )
+    if not outcome.difference:
+        return outcome
+    if precision.steps:
+        bounds = [
+            [tolerance.bound_of(reference, each, n) for n in range(len(each.outputs))]
+            for each in runs.expected
+        ]
+        expected = [
+            each._replace(bounds=[tolerance.within_steps(bound, precision.steps) for bound in own])
+            for each, own in zip(runs.expected, bounds, strict=True)
+        ]
+        outcome = judge(runs.test, expected, runs.actual)
+        return outcome._replace(relied_on=str(precision)).remarking(f"judged with {precision}")
+    expected = list(with_tolerances(Runs(Test(reference), runs.session), precision))
+    outcome = judge(runs.test, expected, runs.actual)
+    if outcome.verdict is Verdict.WRONG or not is_too_wide(reference, expected):
+        return outcome
+    detail = "rounding alone could change its outputs as much; give your own limit with --steps"
+    return Outcome(Verdict.UNSUPPORTED, detail, deviation=outcome.deviation)
 
 
 def _disagreement(first: Execution, second: Execution, zeros: list[Array]) -> Outcome | None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from delegate.check import extremes, figures
+from delegate.check.compare import errors, largest
 from delegate.check.test import Expected, Test
 from delegate.check.verdict import Outcome, first_mismatch, judge
 from delegate.engine import one_node, several_nodes, state
@@ -32,7 +33,9 @@ def run_test(test: Test, session: Session) -> tuple[Outcome, Sequence[Expected]]
     if test.private and _is_one_node(test):
         outcome = outcome.remarking(extremes.absurd_scale(test.graph))
     if test.graph.file:
-        outcome = outcome._replace(outputs=_figures(runs))
+        outcome = outcome._replace(outputs=output_errors(runs))
+    if len(test.samples) > 1 and (test.graph.file or outcome.verdict is Verdict.WRONG):
+        outcome = outcome.remarking(_worst_sample(runs))
     return outcome.remarking(runs.remark, test.remark), runs.expected
 
 
@@ -93,7 +96,19 @@ def _node_judged(runs: Runs, first: Outcome, precision: Precision) -> Outcome:
     return Outcome(Verdict.UNSUPPORTED, doubt, deviation=outcome.deviation) if doubt else outcome
 
 
-def _figures(runs: Runs) -> tuple[OutputError, ...]:
+def _worst_sample(runs: Runs) -> str:
+    def distance(invoke: int) -> float:
+        pairs = zip(runs.expected[invoke].outputs, runs.actual.outputs[invoke], strict=True)
+        return max(largest(errors(wanted, got)) / (largest(wanted) or 1) for wanted, got in pairs)
+
+    samples = runs.test.samples
+    if len(runs.actual.outputs) < len(samples):
+        return ""
+    worst = max(range(len(samples)), key=distance)
+    return f"the worst of {len(samples)} samples is {samples[worst]}" if distance(worst) else ""
+
+
+def output_errors(runs: Runs) -> tuple[OutputError, ...]:
     graph, actual = runs.test.graph, runs.actual
     if actual.failed_at is not None or not (actual.delegated or actual.in_tflite):
         return ()

@@ -9,9 +9,10 @@ from delegate.check import obstacles
 from delegate.check.test import Test
 from delegate.engine import shrink_case, shrink_graph
 from delegate.engine.backend_runner import BackendRunner
+from delegate.engine.compiled import CompiledTest
 from delegate.engine.job import Job, elements
 from delegate.errors import Unsupported
-from delegate.graph.graph import Node, ranges
+from delegate.graph.graph import Graph, Node, ranges
 from delegate.operators import registry
 from delegate.result import Result, Verdict
 from delegate.results.findings import cause
@@ -54,12 +55,18 @@ class _Search:
 
     def fewest_nodes(self, job: Job, test: Test) -> Job | None:
         """None if there is just one, or the failure does not survive being cut out of its file."""
-        graph, tried = test.graph, {}
+        if job.node is not None or isinstance(test, CompiledTest):
+            return None
+        pieces = (self._fewest_of(graph, job, test) for graph in test.graph.reached())
+        return next(filter(None, pieces), None)
+
+    def _fewest_of(self, graph: Graph, job: Job, test: Test) -> Job | None:
+        tried: dict[tuple[int, ...], bool] = {}
 
         def job_for(nodes: Sequence[Node]) -> Job:
             operators = ", ".join(node.label for node in nodes) if len(nodes) <= 4 else ""
-            name = f"{ranges(node.number for node in nodes)} {operators}".strip()
-            piece = replace(test, graph=graph.piece(nodes), expected=None)
+            name = f"{ranges((node.number for node in nodes), graph.number)} {operators}".strip()
+            piece = replace(test, graph=graph.piece(nodes), expected=None, samples=())
             return replace(job.of(piece), name=name)
 
         def fails(nodes: Sequence[Node]) -> bool:
@@ -69,9 +76,7 @@ class _Search:
             return tried.get(key, False)
 
         usable = [node for node in graph.nodes if not obstacles.of_node(graph, node)]
-        if job.node is not None or not fails(usable):
-            return None
-        return job_for(shrink_graph.fewest(usable, fails))
+        return job_for(shrink_graph.fewest(usable, fails)) if fails(usable) else None
 
     def smallest_case(
         self, job: Job, case: Case, control: BackendRunner | None, deadline: float

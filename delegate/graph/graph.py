@@ -178,6 +178,8 @@ class Graph:
     # Which subgraph of its model it is, or was cut from.
     number: int = 0
     signature_key: str = ""
+    # The inputs under the signature's names for them.
+    input_names: Mapping[str, int] = field(default_factory=dict)
     # Its inputs and outputs as a caller sees them, with those that are constant or passed through.
     arguments: Sequence[int] = ()
     returns: Sequence[int] = ()
@@ -246,13 +248,14 @@ class Graph:
         return ", ".join(str(self.tensors.get(number, "omitted")) for number in numbers)
 
 
-def ranges(numbers: Iterable[int]) -> str:
+def ranges(numbers: Iterable[int], subgraph: int = 0) -> str:
     """Node numbers as people write them: `node 3`, `nodes 0-4, 7`."""
     ordered = sorted(numbers)
     groups = itertools.groupby(enumerate(ordered), lambda pair: pair[1] - pair[0])
     runs = ([number for _, number in group] for _, group in groups)
     text = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-    return f"node{'s' * (len(ordered) != 1)} {text}"
+    where = f"subgraph {subgraph} " if subgraph else ""
+    return f"{where}node{'s' * (len(ordered) != 1)} {text}"
 
 
 def cut(

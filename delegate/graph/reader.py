@@ -61,7 +61,12 @@ class _Reader:
             key, number = _text(signature, "SignatureKey"), signature.scalar("SubgraphIndex")
             if number >= len(graphs):
                 raise Damaged(f"the signature {key!r} refers to a subgraph that is not there")
-            graphs[number] = replace(graphs[number], signature_key=key or f"subgraph{number}")
+            inputs = signature.tables("Inputs", "TensorMap")
+            graphs[number] = replace(
+                graphs[number],
+                signature_key=key or f"subgraph{number}",
+                input_names={_text(each, "Name"): each.scalar("TensorIndex") for each in inputs},
+            )
         if not graphs or not graphs[0].nodes:
             raise Unsupported("the model has no nodes")
         for graph in graphs:

@@ -49,7 +49,7 @@ class Controller:
         self._summary = ""
 
     @functools.cached_property
-    def _packed(self) -> tuple[str, bytes]:
+    def _packed(self) -> tuple[str, bytes, list[bytes]]:
         return order.pack(self._order)
 
     @pytest.hookimpl(optionalhook=True)

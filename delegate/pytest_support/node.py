@@ -13,11 +13,13 @@ from delegate.engine.job import Job
 from delegate.engine.runner import Runner
 from delegate.engine.start import fork_server
 from delegate.errors import InputError
+from delegate.pytest_support.models import ModelJobs
 from delegate.pytest_support.order import NAME, Order, as_usage_error, printed
 from delegate.reports import terminal
 from delegate.reports.text import printable
 from delegate.result import FAILURES, Result, Verdict
 from delegate.runtime.environment import Environment
+from delegate.sources.naming import slug
 
 
 class Node:
@@ -75,11 +77,13 @@ class Node:
             )
             self._runner.load(names)
         self.environment = self._runner.environment
+        self._models = ModelJobs(self.order.models, self._runner, self._resources)
         self._backends = {name: self._runner.on(name) for name in self.environment.backends}
 
     def judge(self, backend: str, job: Job) -> Result:
         if backend not in self._backends:
             return self._runner.skipped(backend, job)
+        job = self._models.runnable(job)
         return self._runner.with_command(job, *self._backends[backend].judge([job]))
 
     @pytest.hookimpl(tryfirst=True)
@@ -112,6 +116,9 @@ class CaseItem(pytest.Item):
         self._node = node
         self._job = job
         self.extra_keyword_matches |= {job.operator, job.suite, job.name}
+        if job.origin[:1] == ("model",) and self.config.pluginmanager.hasplugin("xdist"):
+            # With --dist=loadgroup, one board then checks the whole of a model.
+            self.add_marker(pytest.mark.xdist_group(slug(job.suite)))
 
     def reportinfo(self) -> tuple[Path, None, str]:
         return self.config.rootpath / NAME, None, f"{self.backend}::{self.name}"

@@ -4,22 +4,27 @@ import contextlib
 import functools
 import io
 import math
+import os
 import pickle
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
 
-from delegate.engine.job import Job
+from delegate.engine.job import Job, refusal
 from delegate.errors import InputError
+from delegate.files import naming, scratch_file, write_scratch
 from delegate.reports.text import printable
 from delegate.result import Result, Verdict
 from delegate.results.baseline import Baseline
 from delegate.runtime import backends
 from delegate.sources import suites
+from delegate.sources.feeding import Feeding
+from delegate.sources.model_file import Model
+from delegate.sources.models import Models
 from delegate.version import VERSION
 
 NAME = "delegate-check"
@@ -37,6 +42,7 @@ class Order:
     timeout: float
     baseline: Baseline | None
     require_delegation: bool
+    models: list[Model]
 
     @functools.cached_property
     def _mirrored(self) -> set[str]:
@@ -83,10 +89,20 @@ def from_flags(config: pytest.Config, baseline: Baseline | None) -> Order:
     sources = [suites.source([])] if flags.delegate_suites else []
     if flags.delegate_cases:
         sources.append(suites.source([Path(path) for path in flags.delegate_cases]))
+    models: list[Model] = []
+    if flags.delegate_models:
+        feeding = Feeding([Path(path) for path in flags.delegate_input or ()])
+        models = Models([Path(path) for path in flags.delegate_models], feeding).models
+        # Only their names: a node makes them itself.
+        listed = (job for model in models for job in model.listed_jobs())
+        names = [replace(job, recipe=refusal("not observed"), review=None) for job in listed]
+        sources.append(lambda backend: names)
+    elif flags.delegate_input:
+        raise InputError("--delegate-input needs --delegate-models")
     jobs = {b.name: [job for each in sources for job in each(b.name)] for b in choice.backends}
-    for listed in jobs.values():
-        if len({job.id for job in listed}) < len(listed):
-            raise InputError("a case file's ids are those of the built-in suites: rename the file")
+    for own in jobs.values():
+        if len({job.id for job in own}) < len(own):
+            raise InputError("a file's ids are those of the built-in suites or a model: rename it")
     return Order(
         jobs,
         named,
@@ -96,6 +112,7 @@ def from_flags(config: pytest.Config, baseline: Baseline | None) -> Order:
         _seconds(flags.delegate_timeout),
         baseline,
         flags.require_delegation,
+        models,
     )
 
 
@@ -109,17 +126,25 @@ def _seconds(text: str | None) -> float:
 class _Pickler(pickle.Pickler):
     """An array from NumPy 2, or a path from Python 3.13, would not load on an older board."""
 
+    def __init__(self, file: io.BytesIO, models: list[str]) -> None:
+        super().__init__(file, protocol=5)
+        self._models = {path: number for number, path in enumerate(models)}
+
+    def persistent_id(self, value: Any) -> int | None:
+        """A model's file is sent along, and has another path on the node."""
+        return self._models.get(value) if type(value) is str else None
+
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Path):
-            return _path, (str(value),)
+            return _path, (os.fsencode(value),)
         if not isinstance(value, np.ndarray | np.generic):
             return NotImplemented
         form = (value.dtype.str, value.shape, isinstance(value, np.generic))
         return _array, (value.tobytes(), *form)
 
 
-def _path(text: str) -> Path:
-    return Path(text)
+def _path(name: bytes) -> Path:
+    return Path(os.fsdecode(name))
 
 
 def _array(data: bytes, dtype: str, shape: tuple[int, ...], is_scalar: bool) -> Any:
@@ -127,14 +152,27 @@ def _array(data: bytes, dtype: str, shape: tuple[int, ...], is_scalar: bool) -> 
     return array[()] if is_scalar else array
 
 
-def pack(order: Order) -> tuple[str, bytes]:
-    packed = io.BytesIO()
-    _Pickler(packed, protocol=5).dump(order)
-    return VERSION, packed.getvalue()
+def pack(order: Order) -> tuple[str, bytes, list[bytes]]:
+    packed, paths, models = io.BytesIO(), [model.graph.file for model in order.models], []
+    _Pickler(packed, paths).dump(order)
+    for path in map(Path, paths):
+        with naming(path):
+            models.append(path.read_bytes())
+    return VERSION, packed.getvalue(), models
 
 
-def unpack(version: str, packed: bytes) -> Order:
+def unpack(version: str, packed: bytes, models: Sequence[bytes] = ()) -> Order:
     if version != VERSION:
         raise InputError(f"this node has version {VERSION} and the controller {version}")
-    order: Order = pickle.loads(packed)
+    paths = []
+    for model in models:
+        with scratch_file() as file:
+            write_scratch(file, model)
+            paths.append(f"/proc/{os.getpid()}/fd/{os.dup(file.fileno())}")  # For the whole run.
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, number: int) -> str:
+            return paths[number]
+
+    order: Order = Unpickler(io.BytesIO(packed)).load()
     return order

@@ -12,14 +12,14 @@ _LONGEST_NAME = 48
 _NOTABLE_DB = 6
 
 
-def show(whole: Result) -> None:
+def show(whole: Result, *, with_growth: bool) -> None:
     if whole.outputs:
         rows: list[Sequence[Sequence[Piece]]] = [
             [[f"    {name}"], *([cell] for cell in cells)]
             for name, *cells in [_TITLES, *map(_row, whole.outputs)]
         ]
         table(rows)
-    if steps := _growth(whole.growth):
+    if with_growth and (steps := _growth(whole.growth)):
         say(f"    the error grows: {' > '.join(steps)}")
 
 

@@ -1,64 +1,105 @@
-"""The view of a user's model in the terminal: the answer, and then each node."""
+"""The view of users' models in the terminal: the answer and, with -v, each node."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
-from delegate.check import native_log
-from delegate.check.tolerance import amount
-from delegate.graph.graph import ranges
-from delegate.reports import accuracy_view, terminal
+from delegate.check.causes import BROKEN_RULE
+from delegate.reports import accuracy_view, node_view, terminal
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
 from delegate.result import FAILURES, Finding, Result, Verdict
 from delegate.results.record import Record
 
-_WIDEST_OUTPUT = 40
+# One model's results, by backend.
+Results: TypeAlias = Mapping[str, Sequence[Result]]
 
 
-def show(record: Record, *, real_data: bool) -> None:
-    by_backend: dict[str, list[Result]] = defaultdict(list)
+def show(record: Record, *, real_data: bool | None = None) -> None:
+    models: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
     for result in record:
-        by_backend[result.backend].append(result)
-    for backend, results in by_backend.items():
-        _answer(backend, results, record.findings)
-    say()
+        models[result.suite][result.backend].append(result)
+    for name, results in models.items():
+        if len(models) == 1 or record.verbose:
+            shown: Results = results
+        else:
+            shown = {backend: own for backend, own in results.items() if _failures(own)}
+        if shown and len(models) > 1:
+            say(Styled(f"== {name} ==", bold=True))
+        if shown:
+            _model(shown, record)
+    if len(models) > 1:
+        _table(models)
+        say()
+    for note in record.environment.inputs:
+        say(note)
     terminal.environment(record.environment)
-    _nodes(by_backend)
-    _reasons(record, Verdict.FALLBACK, "Left on the CPU")
-    _reasons(record, Verdict.UNSUPPORTED, "Not checked")
-    _reasons(record, Verdict.PASS, "Passed, with a remark")
-    if wholes := [result for result in record if result.node is None]:
-        heading("Whole model")
-    for whole in wholes:
-        say(f"  {whole.backend}: ", verdict_piece(whole.verdict))
-        for part in filter(None, whole.detail.split("; ")):
-            say(f"    {part}")
-        accuracy_view.show(whole)
     if saved := [finding.saved_in for finding in record.findings if finding.saved_in]:
-        heading(f"Reproducers, with {'YOUR OWN' if real_data else 'random'} weights and inputs")
+        data = f", with {'YOUR OWN' if real_data else 'random'} weights and inputs"
+        heading(f"Reproducers{data * (real_data is not None)}")
     for folder in saved:
         say(f"  {folder}")
 
 
-def _answer(backend: str, results: Sequence[Result], findings: Sequence[Finding]) -> None:
-    bad = [result for result in results if result.verdict in FAILURES]
-    if not bad:
-        say(Styled(f"{backend}: {_all_clear(results)}", bold=True))
-        return
-    first, others = bad[0], [result.node for result in bad[1:] if result.node is not None]
-    if first.node is not None:
-        _lead(f"{backend}: the first bad node is {first.node}, {first.operator}: ", first)
-        if others:
-            say(f"  also bad: {ranges(others)}")
-        if results[-1].node is None and results[-1].verdict in (Verdict.PASS, Verdict.FALLBACK):
+def _model(results: Results, record: Record) -> None:
+    everything = [result for own in results.values() for result in own]
+    rules = (r.detail.partition("; ")[0] for r in everything if r.detail.startswith(BROKEN_RULE))
+    for rule in dict.fromkeys(rules):
+        say(Styled(rule, "yellow"))
+    for backend, own in results.items():
+        _answer(backend, own, record.findings, verbose=record.verbose)
+    if record.verbose:
+        node_view.nodes(results)
+        node_view.reasons(everything, Verdict.FALLBACK, "Left to TFLite's own kernels")
+        node_view.reasons(everything, Verdict.PASS, "Passed, with a remark")
+    node_view.reasons(everything, Verdict.UNSUPPORTED, "Not checked")
+    say()
+
+
+def _failures(results: Sequence[Result]) -> list[Result]:
+    return [result for result in results if result.verdict in FAILURES]
+
+
+def _answer(
+    backend: str, results: Sequence[Result], findings: Sequence[Finding], *, verbose: bool
+) -> None:
+    bad = [result for result in _failures(results) if result.node is not None]
+    wholes = [result for result in results if result.node is None]
+    if bad:
+        first = bad[0]
+        where = f" of subgraph {first.subgraph}" * bool(first.subgraph)
+        _lead(f"{backend}: the first bad node is {first.node}{where}, {first.operator}: ", first)
+        _command(first)
+        if bad[1:]:
+            say(f"  also bad: {node_view.listed(bad[1:])}")
+        if wholes and all(r.verdict in (Verdict.PASS, Verdict.FALLBACK) for r in wholes):
             say("  the whole model's outputs are right: its other nodes hide or avoid the fault")
-    narrowed = [f.shrunk for f in findings if f.shrunk and f.shrunk.backend == backend]
-    for piece in narrowed:
-        _lead(f"{backend}: the whole model fails, narrowed to {piece.name}: ", piece)
-    if first.node is None and not narrowed:
-        _lead(f"{backend}: the whole model fails: ", first)
-    if first.command:
-        say("  $ ", first.command)
+    elif not _failures(wholes):
+        say(Styled(f"{backend}: {_all_clear(results)}", bold=True))
+    for whole in sorted(wholes, key=lambda whole: whole.verdict not in FAILURES):
+        title = "the whole model" if len(wholes) == 1 else f"the signature {whole.signature}"
+        shrunk = (
+            f.shrunk for f in findings if (f.smallest.id, f.smallest.backend) == (whole.id, backend)
+        )
+        if piece := next(shrunk, None):
+            _lead(f"{backend}: {title} fails, narrowed to {piece.name}: ", piece)
+        elif whole.verdict in FAILURES and not bad:
+            _lead(f"{backend}: {title} fails: ", whole)
+        if whole.verdict in FAILURES and not bad:
+            _command(whole)
+        if piece or bad or whole.verdict not in FAILURES:
+            _whole(title, whole, verbose)
+        accuracy_view.show(whole, with_growth=verbose or whole.verdict in FAILURES)
+
+
+def _whole(title: str, whole: Result, verbose: bool) -> None:
+    parts = [part for part in whole.detail.split("; ") if part and not part.startswith(BROKEN_RULE)]
+    if whole.verdict in FAILURES and not verbose:  # The nodes have said what is wrong.
+        parts = [part for part in parts if not part.startswith(f"{whole.symptom}: ")]
+        parts = [part for part in parts if not part.startswith("node ")]
+    say(f"  {title}: ", verdict_piece(whole.verdict))
+    for part in parts if verbose or whole.verdict is not Verdict.PASS else ():
+        say(f"    {part}")
 
 
 def _lead(title: str, result: Result) -> None:
@@ -66,58 +107,40 @@ def _lead(title: str, result: Result) -> None:
     terminal.evidence(result)
 
 
+def _command(result: Result) -> None:
+    if result.command:
+        say("  $ ", result.command)
+
+
 def _all_clear(results: Sequence[Result]) -> str:
     """Only the nodes that ran on the backend are vouched for."""
     verdicts = [result.verdict for result in results if result.node is not None]
     passed, declined = verdicts.count(Verdict.PASS), verdicts.count(Verdict.FALLBACK)
     unchecked = len(verdicts) - passed - declined
-    parts = [f"{passed:,} of {counted(len(verdicts), 'node')} ran and passed"] * bool(verdicts)
-    parts += [f"{declined:,} stayed on the CPU"] * bool(declined)
+    parts = [f"{passed:,} of {counted(len(verdicts), 'node')} ran and passed"]
+    parts += [f"{declined:,} left to TFLite's own kernels"] * bool(declined)
     parts += [f"{unchecked:,} could not be checked"] * bool(unchecked)
-    parts += [f"whole model: {result.verdict}" for result in results if result.node is None]
-    return f"{'no bad node' if passed else 'no node was checked on it'}: {'; '.join(parts)}"
+    answer = "no bad node" if passed else "no node was checked on it"
+    return f"{answer}: {'; '.join(parts)}" if verdicts else answer
 
 
-def _nodes(by_backend: dict[str, list[Result]]) -> None:
-    nodes: dict[int, dict[str, Result]] = defaultdict(dict)
-    for backend, results in by_backend.items():
-        for result in results:
-            if result.node is not None:
-                nodes[result.node][backend] = result
-    if not nodes:
-        return
-    titles = ("node", "operator", "output", "spread", *by_backend)
-    rows: list[Sequence[Sequence[Piece]]] = [[[Styled(title, bold=True)] for title in titles]]
-    for number, row in sorted(nodes.items()):
-        first = next(iter(row.values()))
-        output = first.signature.rpartition(" -> ")[2]
-        if len(output) > _WIDEST_OUTPUT:
-            output = f"{output[: _WIDEST_OUTPUT - 3]}..."
-        spreads = (amount(d.spread, d.unit) for r in row.values() if (d := r.deviation))
-        cells = (_cell(row.get(backend)) for backend in by_backend)
-        rows.append([[str(number)], [first.operator], [output], [next(spreads, "-")], *cells])
-    say()
+def _table(models: Mapping[str, Results]) -> None:
+    backends = list(dict.fromkeys(backend for results in models.values() for backend in results))
+    rows: list[Sequence[Sequence[Piece]]] = [[[Styled(t, bold=True)] for t in ("model", *backends)]]
+    for name, results in models.items():
+        rows.append([[name], *(_cell(results.get(backend, ())) for backend in backends)])
     table(rows)
-    say("Distances from TFLite's reference kernel, in steps or relative to the largest value.")
-    say("The spread is that of TFLite's own optimised kernel.")
 
 
-def _cell(result: Result | None) -> list[Piece]:
-    if result is None:
+def _cell(results: Sequence[Result]) -> list[Piece]:
+    """The first failure or, with none, the least good verdict of the whole."""
+    if bad := _failures(results):
+        where = f" at {node_view.listed(bad[:1])}" if bad[0].node is not None else ""
+        return [verdict_piece(bad[0].verdict), where]
+    wholes = [result.verdict for result in results if result.node is None]
+    if not wholes:
         return ["-"]
-    deviation = result.deviation if result.verdict is not Verdict.FALLBACK else None
-    error = f" {amount(deviation.error, deviation.unit)}" if deviation else ""
-    return [verdict_piece(result.verdict), error]
-
-
-def _reasons(record: Record, verdict: Verdict, title: str) -> None:
-    groups: dict[tuple[str, str], list[Result]] = defaultdict(list)
-    for result in record.notable():
-        if result.verdict is verdict and result.node is not None:
-            where = f" on {result.backend}" if verdict is Verdict.FALLBACK else ""
-            groups[where, native_log.gist(result.detail)].append(result)
-    if groups:
-        heading(title)
-    for (where, _), results in groups.items():
-        numbers = {result.node for result in results if result.node is not None}
-        say(f"  {ranges(numbers)}{where}: {results[0].detail}")
+    nodes = [result.verdict for result in results if result.node is not None]
+    verdict = max(wholes, key=list(Verdict).index)
+    share = f" ({nodes.count(Verdict.PASS)} of {counted(len(nodes), 'node')} pass)"
+    return [verdict_piece(verdict), share * (verdict is not Verdict.PASS)]

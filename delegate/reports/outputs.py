@@ -15,3 +15,4 @@ class Outputs:
     baseline: Path | None = None
     write_baseline: Path | None = None
     require_delegation: bool = False
+    verbose: bool = False

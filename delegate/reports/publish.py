@@ -28,7 +28,9 @@ def new_record(environment: Environment, outputs: Outputs) -> Record:
             files.check_writable(path)
     if outputs.write_baseline:
         _previous(outputs.write_baseline)  # Never replace a file that is no baseline.
-    return Record(environment, baseline=known, require_delegation=outputs.require_delegation)
+    record = Record(environment, baseline=known, require_delegation=outputs.require_delegation)
+    record.verbose = outputs.verbose
+    return record
 
 
 def write_files(record: Record, outputs: Outputs) -> None:
@@ -44,7 +46,10 @@ def write_boards(records: Sequence[Record], outputs: Outputs) -> None:
         if path := getattr(outputs, name):
             with _noting_failure(path, records), files.replacing(path) as file:
                 importlib.import_module(f"{__package__}.{module}").write(records, file)
-    if outputs.write_baseline:
+    if outputs.write_baseline and any(record.environment.interrupted for record in records):
+        # Half a run would make a baseline that expects the other half to pass.
+        say(f"{outputs.write_baseline}: not written, as the run was interrupted", error=True)
+    elif outputs.write_baseline:
         with _noting_failure(outputs.write_baseline, records):
             _write_baseline(records, outputs.write_baseline)
     if outputs.lava:
@@ -61,13 +66,11 @@ def _noting_failure(path: Path, records: Sequence[Record]) -> Iterator[None]:
         say(f"delegate-check: {error}", error=True)
         for record in records:
             record.unwritten.append(path)
+    else:
+        records[-1].written.append(path)
 
 
 def _write_baseline(records: Sequence[Record], path: Path) -> None:
-    if any(record.environment.interrupted for record in records):
-        # Half a run would make a baseline that expects the other half to pass.
-        say(f"{path}: not written, as the run was interrupted", error=True)
-        return
     previous = _previous(path)
     with files.replacing(path) as file:
         kept = baseline_writer.write(file, itertools.chain(*records), previous)

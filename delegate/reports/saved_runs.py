@@ -7,10 +7,11 @@ from pathlib import Path
 
 from delegate.errors import ExitCode, InputError
 from delegate.files import scratch_file
-from delegate.reports import changes, publish, terminal
+from delegate.reports import changes, model_view, publish, terminal
 from delegate.reports.console import Styled, heading, say
 from delegate.reports.outputs import Outputs
 from delegate.reports.text import printable
+from delegate.result import WHOLE
 from delegate.results import merge, saved, status
 from delegate.results.record import Record
 from delegate.runtime import backends
@@ -33,9 +34,9 @@ def report(paths: Sequence[Path], outputs: Outputs) -> ExitCode:
         if outputs.write_baseline:
             _check_for_baseline(records)
         publish.write_boards(records, outputs)
-        statuses = [_show(record, named=len(records) > 1) for record in records]
         for record in records[1:]:
             changes.show(records[0], record)
+        statuses = [_show(record, named=len(records) > 1) for record in records]
         if len(records) > 1:
             _sum_up(records, statuses)
         return max(statuses)
@@ -46,7 +47,12 @@ def _show(record: Record, *, named: bool) -> ExitCode:
         heading(f"== {record.environment.board} ==")
     failures = sum(finding.count for finding in record.findings)
     was_shrunk = any(finding.shrunk for finding in record.findings)
-    terminal.show(record, grouped=was_shrunk or failures > _MOST_FAILURES_LISTED)
+    if named and not record.verbose:  # The comparison has said what matters.
+        terminal.environment(record.environment)
+    elif record.tally and all(r.node is not None or r.operator == WHOLE for r in record):
+        model_view.show(record)
+    else:
+        terminal.show(record, grouped=was_shrunk or failures > _MOST_FAILURES_LISTED)
     if partial := status.partial(record):
         say()
         say(Styled(f"warning: {partial}", "yellow"))

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from delegate import files
 from delegate.check import native_log
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
 from delegate.result import FAILURES, Finding, Result, Verdict
+from delegate.results import status
 from delegate.results.record import Record
 from delegate.runtime.environment import Environment
 
@@ -19,8 +21,12 @@ def show(record: Record, *, grouped: bool) -> None:
     """`grouped` shows findings in place of single failures."""
     environment(record.environment)
     say()
-    support_table(record)
-    reasons(record)
+    if record.verbose:
+        support_table(record)
+    else:
+        _backends(record)
+    if record.verbose or status.problems(record):
+        reasons(record)
     if grouped:
         findings(record)
     else:
@@ -38,6 +44,18 @@ def environment(facts: Environment) -> None:
         say(f"delegate: {facts.delegate}", f" ({facts.armnn})" if facts.armnn else "")
     for part, description in facts.emulated.items():
         say(Styled(f"emulated {part.upper()}: {description}", "yellow"))
+
+
+def _backends(record: Record) -> None:
+    names = dict.fromkeys(backend for _, backend, _ in record.tally)
+    rows: list[Sequence[Sequence[Piece]]] = [
+        [[Styled(name, bold=True)], counts((each, record.count(each, name)) for each in Verdict)]
+        for name in names
+        if name not in record.environment.absent
+    ]
+    table(rows)
+    if record.count(Verdict.FALLBACK) or record.count(Verdict.UNSUPPORTED):
+        say("-v shows why cases fell back to TFLite's own kernels, or were unsupported")
 
 
 def support_table(record: Record) -> None:
@@ -149,8 +167,10 @@ def _finding(number: int, finding: Finding) -> None:
         shared = (f"{name} = {' or '.join(values)}" for name, values in finding.common.items())
         say(f"  in common: {'; '.join(shared)}")
     evidence(finding.shrunk or finding.smallest)
+    if finding.shrunk and finding.smallest.command:
+        say("  that is the case made smaller; this runs it at its own size:")
     if finding.smallest.command:
-        say("  $ ", finding.smallest.command, "  # before shrinking" if finding.shrunk else "")
+        say("  $ ", finding.smallest.command)
     if finding.saved_in:
         say(f"  saved in {finding.saved_in}")
 
@@ -185,6 +205,8 @@ def summary(record: Record, problems: Iterable[str], *, failed: bool) -> None:
         say(f"not tested, as absent: {names}: {why}")
     for warning in facts.warnings:
         say(Styled(f"warning: {warning}", "yellow"))
+    if written := [str(path) for path in record.written if not files.is_stream(path)]:
+        say(f"wrote {', '.join(written)}")
     for problem in problems:
         say(Styled(problem, "red"))
     word = "INTERRUPTED" if facts.interrupted else "FAILED" if failed else "OK"

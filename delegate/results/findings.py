@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from delegate.check.compare import TELLING_SYMPTOMS, VAGUE_SYMPTOMS
 from delegate.check.native_log import NO_MESSAGE
-from delegate.result import FAILURES, Finding, Result, Verdict
+from delegate.result import FAILURES, WHOLE, Finding, Result, Verdict
 
 _MOST_VALUES_IN_COMMON = 3
 _MOST_OPERATORS_NAMED = 4
@@ -26,7 +26,9 @@ def cause(result: Result) -> tuple[str, str]:
 
 
 def group_key(result: Result) -> tuple[str, ...]:
-    return result.backend, result.verdict, *cause(result)
+    # Each model that fails as a whole is narrowed to nodes of its own.
+    model = result.id if result.operator == WHOLE else ""
+    return result.backend, result.verdict, *cause(result), model
 
 
 @dataclass(eq=False)

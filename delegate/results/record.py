@@ -36,6 +36,9 @@ class Record:
         self.unwritten: list[Path] = []
         # Each result's LAVA signal went out as it was known.
         self.is_streamed = False
+        # The terminal shows more than the verdict, the failures and the changes.
+        self.verbose = False
+        self.written: list[Path] = []
         self._grouping = Findings()
         self._spool = scratch_file()
         # Each chunk's offset and length, and whether it holds anything but plain passes.

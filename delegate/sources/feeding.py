@@ -1,22 +1,60 @@
 """What a user's model is run on. It imports nothing slow."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from delegate.errors import InputError
+
+if TYPE_CHECKING:
+    from delegate.case import Array
+
+MOST_INVOKES = 10_000
 
 
 @dataclass(frozen=True)
 class Feeding:
-    inputs: Sequence[Path] = ()
+    # Files and folders or, from Python, arrays and arrays by name.
+    inputs: "Sequence[Path | Array | Mapping[str, Array]]" = ()
     invokes: int | None = None
     # Of the inputs that are not given.
     seed: int = 0
     # A model whose outputs are the ones to expect.
     reference: Path | None = None
+    # By the input's name.
+    shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    # The values of a black and of a white pixel.
+    pixel_range: tuple[float, float] | None = None
 
     def arguments(self) -> Iterator[str]:
         """As on the command line."""
-        given = [*(("--input", path) for path in self.inputs), ("--invokes", self.invokes)]
-        for flag, value in (*given, ("--seed", self.seed), ("--reference", self.reference)):
+        given: list[tuple[str, object]] = [("--input", path) for path in self.paths]
+        given += [("--shape", f"{k}={','.join(map(str, v))}") for k, v in self.shapes.items()]
+        given += [("--pixel-range", ",".join(f"{end:g}" for end in self.pixel_range or ()))]
+        given += [("--invokes", self.invokes), ("--seed", self.seed)]
+        for flag, value in (*given, ("--reference", self.reference)):
             if value:
-                yield from (flag, str(value))
+                yield from [f"{flag}={value}"] if str(value)[0] == "-" else (flag, str(value))
+
+    @property
+    def paths(self) -> list[Path]:
+        return [item for item in self.inputs if isinstance(item, Path)]
+
+
+def parse_shapes(texts: Iterable[str]) -> dict[str, list[int]]:
+    shapes = {}
+    for text in texts:
+        name, _, extents = text.rpartition("=")
+        if not re.fullmatch(r"\[?\d{1,9}([,xX]\d{1,9})*\]?", extents := extents.replace(" ", "")):
+            raise InputError(f"--shape {text!r} is not NAME=EXTENTS, such as image=1,224,224,3")
+        shapes[name] = list(map(int, re.findall(r"\d+", extents)))
+    return shapes
+
+
+def parse_range(text: str) -> tuple[float, float]:
+    number = r" *(-?\d{1,9}(?:\.\d+)?) *"
+    if not (found := re.fullmatch(f"{number},{number}", text)):
+        raise InputError(f"--pixel-range {text!r} is not BLACK,WHITE, such as -1,1")
+    return float(found[1]), float(found[2])

@@ -15,14 +15,13 @@ from delegate.engine.placement import Placement
 from delegate.errors import InputError
 from delegate.graph import reader
 from delegate.graph.graph import Graph, Node, cut
-from delegate.result import Result, Verdict
+from delegate.result import WHOLE, Result, Verdict
+from delegate.sources import model_inputs
 from delegate.sources.feeding import Feeding
-from delegate.sources.model_inputs import with_inputs
 from delegate.sources.model_subgraphs import observe_called
 from delegate.sources.model_values import Observed, Observer
 from delegate.sources.naming import Ids, slug
 
-WHOLE = "whole model"
 _INVOKES, _INVOKES_WITH_STATE = 2, 4
 _PINNED = "it is pinned to the CPU: TFLite gives its subgraph to no delegate"
 _INVENTED = "its inputs stem from random values, since an earlier node could not run"
@@ -31,18 +30,41 @@ _INVENTED = "its inputs stem from random values, since an earlier node could not
 class Model:
     """Reading it runs nothing, and raises InputError for a bad file."""
 
-    def __init__(self, path: Path, feeding: Feeding, *, name: Path | None = None) -> None:
-        """With `name`, results speak of the file as if it were there."""
+    def __init__(
+        self, path: Path, feeding: Feeding, *, name: Path | None = None, among_others: bool = False
+    ) -> None:
+        """With `name`, results speak of the file as if it were there.
+
+        `among_others`: inputs that do not fit it are no error, and `misfit` then says why.
+        """
         self.path = path
-        self.graph = with_inputs(reader.read(path), feeding.inputs)
         self.feeding = feeding
-        self._reference = (
-            _reference_for(self.graph, feeding.reference) if feeding.reference else None
-        )
+        self.misfit = ""
+        graph = reader.read(path)
+        try:
+            fed = model_inputs.fed(graph, feeding)
+        except model_inputs.Misfit as error:
+            if not among_others:
+                raise
+            fed, self.misfit = model_inputs.Fed(graph), str(error)
+            self.feeding = Feeding(invokes=feeding.invokes, seed=feeding.seed)
+        self.graph, self._samples, self.notes = fed
+        self._reference = _reference_for(graph, feeding.reference) if feeding.reference else None
         name = name or path
-        self._suite, self._label = name.stem, slug(name.stem)
-        argument = f"./{name}" if str(name).startswith("-") else str(name)
-        self._origin = ("model", argument, *feeding.arguments())
+        self._suite, self._label, self._paths = name.stem, slug(name.stem), [name]
+        self._arguments = list(self.feeding.arguments())
+
+    def rename(self, label: str, paths: Sequence[Path], feeding: Feeding) -> None:
+        """For a model whose name another has too, among these paths."""
+        self._suite = self._label = label
+        self._paths, self._arguments = list(paths), list(feeding.arguments())
+
+    @property
+    def _origin(self) -> tuple[str, ...]:
+        if len(self.feeding.paths) < len(self.feeding.inputs):
+            return ()  # No command has those arrays.
+        paths = (f"./{path}" if str(path).startswith("-") else str(path) for path in self._paths)
+        return ("model", *paths, *self._arguments)
 
     def feed_like(self, wholes: Sequence[Graph]) -> None:
         """Take the inputs on which the model that this one was edited from has run."""
@@ -104,7 +126,9 @@ class Model:
         obstacle = obstacles.of_model(graph)
         if observed.needs_delegate or reference:
             return CompiledTest(graph, private=True, obstacle=obstacle, reference=reference)
-        return Test(graph, private=True, obstacle=observed.whole_obstacle or obstacle)
+        samples = () if graph.number else self._samples
+        obstacle = observed.whole_obstacle or obstacle
+        return Test(graph, private=True, obstacle=obstacle, samples=samples)
 
     def _node_jobs(self, observed: Observed, placement: Placement) -> Iterator[Job]:
         graph, shapes = observed.graph, causes.RunTimeShapes(observed.graph)
@@ -113,6 +137,7 @@ class Model:
             test = Test(
                 _with_answers(cut(graph.tensors, [node], number=graph.number), observed),
                 private=True,
+                samples=() if graph.number else self._samples,
                 remark=_INVENTED
                 if observed.invented.intersection(node.operands)
                 else observed.remark,

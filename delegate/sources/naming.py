@@ -4,6 +4,7 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
+from collections.abc import Sequence
 
 _LONGEST_PART = 80
 
@@ -27,3 +28,16 @@ class Ids:
         plain = "/".join(map(slug, names))
         self._seen[plain] += 1
         return plain if self._seen[plain] == 1 else f"{plain}.{self._seen[plain]}"
+
+
+def labels(ways: Sequence[tuple[str, ...]]) -> list[str]:
+    """A file's last name, and as many folders before it as it takes to tell it from the others."""
+    endings = Counter(way[start:] for way in set(ways) for start in range(len(way)))
+    seen: Counter[str] = Counter()
+    found = []
+    for way in ways:
+        start = max((n for n in range(len(way)) if endings[way[n:]] == 1), default=0)
+        label = "/".join(way[start:])
+        seen[label] += 1
+        found.append(label if seen[label] == 1 else f"{label}.{seen[label]}")
+    return found

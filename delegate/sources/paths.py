@@ -1,7 +1,6 @@
 """The files and folders that a user names, as one source."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from delegate.engine.job import Job
 from delegate.errors import InputError
 from delegate.files import naming
 from delegate.sources import case_file
-from delegate.sources.naming import slug
+from delegate.sources.naming import labels, slug
 
 _CASE_FILE_SUFFIXES = (".json", ".jsonc", ".json5")
 _ONNX_MODEL = "model.onnx"
@@ -22,7 +21,7 @@ def jobs(paths: Sequence[Path]) -> list[Job]:
     found = {os.path.realpath(file): file for path in paths for file in case_files(path)}
     files = list(found.values())
     everything: list[Job] = []
-    for file, label in zip(files, _labels(files), strict=True):
+    for file, label in zip(files, labels([*map(_names, files)]), strict=True):
         # A file's label can depend on its neighbours, and then so does the way back to it.
         needed = [file] if label == _names(file)[-1] else paths
         origin = (
@@ -86,17 +85,3 @@ def _names(file: Path) -> tuple[str, ...]:
     if _is_onnx(file):
         return tuple(map(slug, file.parent.resolve().parts))
     return (*map(slug, file.absolute().parent.parts[1:]), slug(file.stem))
-
-
-def _labels(files: Sequence[Path]) -> list[str]:
-    """A file's last name, and as many folders before it as it takes to tell it from the others."""
-    ways = [_names(file) for file in files]
-    endings = Counter(way[start:] for way in set(ways) for start in range(len(way)))
-    seen: Counter[str] = Counter()
-    labels = []
-    for way in ways:
-        start = max((n for n in range(len(way)) if endings[way[n:]] == 1), default=0)
-        label = "/".join(way[start:])
-        seen[label] += 1
-        labels.append(label if seen[label] == 1 else f"{label}.{seen[label]}")
-    return labels

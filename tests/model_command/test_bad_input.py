@@ -11,7 +11,7 @@ from delegate.graph import reader
 from delegate.graph.flat import File, Table
 from delegate.sources.feeding import Feeding
 from delegate.sources.model_file import Model
-from delegate.sources.model_inputs import with_inputs
+from delegate.sources.model_inputs import fed
 from tests.model_command.nets import Net, edited, scales
 
 
@@ -97,6 +97,10 @@ def test_offsets_that_all_lead_to_one_large_table_are_refused(tmp_path):
         reader.read(tmp_path / "m.tflite")
 
 
+def with_inputs(graph, paths):
+    return fed(graph, Feeding(paths)).graph
+
+
 @pytest.fixture
 def two_inputs(tmp_path):
     def name_inputs(model, schema):
@@ -129,7 +133,7 @@ def test_inputs_go_by_order_or_by_name_however_they_were_saved(two_inputs, tmp_p
             r"input 1 \('right'\) needs float32\[3\], not float32\[2, 3",
         ),
         ({"left": LEFT, "right": np.ones(3)}, r"needs float32\[3\], not float64\[3\]"),
-        ({"left": LEFT}, "gives 1 array for 2 inputs"),
+        ({"left": LEFT, "right": RIGHT, "arr_0": RIGHT}, "no place for 3 arrays"),
         ({"left": LEFT, "wrong": RIGHT}, "no input named 'wrong'.*'right'"),
         ({"left": LEFT, "right": np.array([None])}, "cannot read it as arrays of numbers"),
     ],

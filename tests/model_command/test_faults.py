@@ -99,7 +99,7 @@ def test_a_partial_delegation_is_a_fallback_with_its_real_partitions(cli, faulty
     x = net.input([4])
     declined = net.node("TANH", [net.node("RELU", [x])])
     net.binary("ADD", declined, net.node("NEG", [x]))
-    arguments = faulty("decline", operator=CODES["TANH"])
+    arguments = [*faulty("decline", operator=CODES["TANH"]), "-v"]
     run = cli("model", net.save(tmp_path / "m.tflite"), *arguments, report=True)
     assert (run.status, failing(run)) == (0, {1: "fallback", None: "fallback"})
     # TFLite moves node 2 ahead of node 1, which the order of the file would not tell.
