@@ -131,6 +131,9 @@ class Result:
     plan: tuple[PlanStep, ...] = ()
     # Beside `node`.
     subgraph: int = 0
+    # For a graph: those of its nodes and, if it fails, those of the fewest that fail by themselves.
+    operators: tuple[str, ...] = ()
+    culprits: tuple[str, ...] = ()
     # For a whole model.
     outputs: tuple[OutputError, ...] = ()
     growth: tuple[NodeError, ...] = ()

@@ -20,8 +20,9 @@ def test_the_case_files_pass(cli, tmp_path):
     examples = blocks("docs/case-files.md", "jsonc")
     for number, text in enumerate(examples):
         (tmp_path / f"example{number}.jsonc").write_text(text)
-    assert len(load_cases(tmp_path)) == 2
-    assert cli(tmp_path, "--backend", "builtin", report=True).verdicts() == {"pass": 2}
+    assert len(load_cases(tmp_path)) == len(examples) > 2
+    run = cli(tmp_path, "--backend", "builtin", report=True)
+    assert run.verdicts() == {"pass": len(examples)}
 
 
 def test_a_new_operator_needs_its_entry_and_nothing_else(monkeypatch):

@@ -71,7 +71,10 @@ def judge(
         symptom, detail, difference = mismatch
         outcome = Outcome(Verdict.WRONG, detail, symptom, difference=difference)
     said = _refusal(actual) if is_partial else ""
-    return outcome._replace(log=log, deviation=deviation, plan=plan).remarking(
+    outcome = outcome._replace(log=log, deviation=deviation, plan=plan)
+    if test.cases and outcome.verdict is Verdict.PASS:
+        return outcome  # They come in thousands.
+    return outcome.remarking(
         partitions.describe(plan) if is_partial or not test.case else "",
         "the delegate ran only a part of it" if actual.partly else "",
         said and f"it said: {said}",

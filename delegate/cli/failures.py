@@ -71,14 +71,13 @@ def follow_up(
             if job.test().private:
                 job, result = _shareable(job, result, runner_of, real_data)
             test, folder = job.test(), save_in / unused(_folder_name(job, failure))
-            named = test.case and replace(test.case, suite=failure.suite, name=failure.name)
             reproducer.write(
                 folder,
                 replace(test, expected=_expected(test, result, runner_of)),
                 result,
                 runner.backend(failure.backend),
                 record.environment,
-                case_text=case_writer.render(named) if named else "",
+                case_text=_case_text(test, failure),
                 real_data=real_data,
             )
             finding.saved_in = str(folder)
@@ -99,6 +98,13 @@ def _telling(findings: Sequence[Finding]) -> Iterator[Finding]:
     for finding, r in zip(findings, failures, strict=True):
         if r.node is not None or (r.suite, r.backend, r.verdict) not in alone:
             yield finding
+
+
+def _case_text(test: Test, failure: Result) -> str:
+    if test.cases:
+        return case_writer.render_graph(test.cases, failure.suite, failure.name)
+    named = test.case and replace(test.case, suite=failure.suite, name=failure.name)
+    return case_writer.render(named) if named else ""
 
 
 def _folder_name(job: Job, failure: Result) -> str:

@@ -79,7 +79,10 @@ class Job:
         if made:
             fields["type"] = _type(made)
             fields["lowerings"] = made.lowerings if isinstance(made, Case) else ()
-        if isinstance(made, Test):
+        if isinstance(made, Test) and made.cases:
+            fields["operators"] = tuple(node.operator for node in made.graph.nodes)
+            fields["signature"] = "" if outcome.verdict is Verdict.PASS else str(made.cases)
+        elif isinstance(made, Test):
             fields["signature"] = self.signature or str(made.graph)
         elif made and outcome.verdict is not Verdict.PASS:
             fields["signature"] = str(made)

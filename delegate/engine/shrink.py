@@ -1,23 +1,35 @@
 """Making a failing test smaller for as long as it fails in the same way: nodes, shapes, values."""
 
+import contextlib
+import functools
+import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
-from delegate.case import Case
+import numpy as np
+
+from delegate.case import Case, Tensor
 from delegate.check import obstacles
 from delegate.check.test import Test
 from delegate.engine import shrink_case, shrink_graph
 from delegate.engine.backend_runner import BackendRunner
 from delegate.engine.compiled import CompiledTest
-from delegate.engine.job import Job, elements
+from delegate.engine.job import Job
+from delegate.engine.make_graph import answered, make_graph
 from delegate.errors import Unsupported
+from delegate.graph.case_graph import CaseGraph
 from delegate.graph.graph import Graph, Node, ranges
 from delegate.operators import registry
 from delegate.result import Result, Verdict
 from delegate.results.findings import cause
 
 MOST_ATTEMPTS = 400
+# Each attempt on a hang would take the whole timeout, and a flaky failure misleads any search.
+_TRACEABLE = (Verdict.WRONG, Verdict.ERROR, Verdict.CRASH)
+
+Made = TypeVar("Made", Case, CaseGraph)
 
 
 def shrink(
@@ -31,14 +43,52 @@ def shrink(
     test, search = job.test(), _Search(failure, runner)
     if failure.verdict is Verdict.FLAKY:
         return job, failure
+    if test.cases:
+        return _shrunk_graph(job, test.cases, failure, runner, control, seconds)
     if test.case:
-        smaller = search.smallest_case(job, test.case, control, time.monotonic() + seconds)
+        case = search.smallest(job, test.case, control, time.monotonic() + seconds)
+        smaller = job.of(case) if case else None
     else:
         smaller = search.fewest_nodes(job, test)
     if smaller:
         [confirmed] = runner.judge([smaller])
         if search.is_alike(confirmed, strictly=bool(test.case)):
             return smaller, confirmed
+    return job, failure
+
+
+def naming_culprits(job: Job) -> Job:
+    """If this graph fails, its result names the fewest nodes that do, and takes their symptom."""
+    return replace(job, review=functools.partial(_with_culprits, job))
+
+
+def _with_culprits(job: Job, result: Result, runner: BackendRunner) -> Result:
+    if not result.operators or result.verdict not in _TRACEABLE or not (cases := job.test().cases):
+        return result
+    fewest, own = _Search(result, runner).fewest_steps(job, cases)
+    return replace(result, culprits=fewest.operators, symptom=own.symptom, traits=own.traits)
+
+
+def _shrunk_graph(
+    job: Job,
+    cases: CaseGraph,
+    failure: Result,
+    runner: BackendRunner,
+    control: BackendRunner | None,
+    seconds: float,
+) -> tuple[Job, Result]:
+    if not failure.culprits:
+        return job, failure
+    fewest, own = _Search(failure, runner).fewest_steps(job, cases)
+    if len(fewest.steps) == 1:
+        return shrink(_job_for(job, fewest), own, runner, control, seconds)
+    search = _Search(replace(own, culprits=()), runner)
+    smallest = search.smallest(job, fewest, control, time.monotonic() + seconds)
+    for found in (smallest, fewest):
+        if found and found is not cases:
+            [confirmed] = runner.judge([smaller := _job_for(job, found)])
+            if search.is_alike(confirmed, strictly=True):
+                return smaller, confirmed
     return job, failure
 
 
@@ -78,44 +128,95 @@ class _Search:
         usable = [node for node in graph.nodes if not obstacles.of_node(graph, node)]
         return job_for(shrink_graph.fewest(usable, fails)) if fails(usable) else None
 
-    def smallest_case(
-        self, job: Job, case: Case, control: BackendRunner | None, deadline: float
-    ) -> Job | None:
-        if case.operator not in registry() or self._failure.verdict is Verdict.TIMEOUT:
+    def fewest_steps(self, job: Job, cases: CaseGraph) -> tuple[CaseGraph, Result]:
+        """Also how those fail. It takes few attempts, so the clock never decides."""
+        found = self._smallest(job, cases, _with_fewer_steps, None, math.inf, strictly=False)
+        return found or (cases, self._failure)
+
+    def smallest(
+        self, job: Job, made: Made, control: BackendRunner | None, deadline: float
+    ) -> Made | None:
+        """With smaller shapes and plainer values."""
+        if self._failure.verdict is Verdict.TIMEOUT:
             return None
-        if control and control.attempt(job.of(case)).verdict is not Verdict.PASS:
+        if isinstance(made, Case) and made.operator not in registry():
+            return None
+        if control and control.attempt(_job_for(job, made)).verdict is not Verdict.PASS:
             control = None  # TFLite lacks this type or shape, so it has no say.
-        best, tried, candidates = None, {_identity(case)}, _candidates(case)
+        found = self._smallest(job, made, _smaller, control, deadline, strictly=True)
+        return found[0] if found else None
+
+    def _smallest(
+        self,
+        job: Job,
+        start: Made,
+        candidates_of: Callable[[Made], Iterator[Made]],
+        control: BackendRunner | None,
+        deadline: float,
+        *,
+        strictly: bool,
+    ) -> tuple[Made, Result] | None:
+        best, tried, candidates = None, {_identity(start)}, candidates_of(start)
         while len(tried) <= MOST_ATTEMPTS and time.monotonic() < deadline:
             if (candidate := next(candidates, None)) is None:
                 break
             if (identity := _identity(candidate)) in tried:
                 continue
             tried.add(identity)
-            smaller = job.of(candidate)
-            if self.is_alike(self._runner.attempt(smaller), strictly=True) and (
+            result = self._runner.attempt(smaller := _job_for(job, candidate))
+            if self.is_alike(result, strictly=strictly) and (
                 control is None or control.attempt(smaller).verdict is Verdict.PASS
             ):
-                best, candidates = smaller, _candidates(candidate)
+                best, candidates = (candidate, result), candidates_of(candidate)
         return best
 
 
-def _candidates(case: Case) -> Iterator[Case]:
-    entry = registry()[case.operator]
-    was_empty = _has_empty(case)
-    for draft in shrink_case.drafts(case):
-        try:
-            candidate = replace(draft, outputs=entry.answers(draft))
-        except Unsupported:
-            continue
-        if elements(candidate) <= elements(case) and _has_empty(candidate) == was_empty:
+def _job_for(job: Job, made: Case | CaseGraph) -> Job:
+    if isinstance(made, Case):
+        return job.of(made)
+    return job.of(made.steps[0].alone() if len(made.steps) == 1 else make_graph(made))
+
+
+def _with_fewer_steps(cases: CaseGraph) -> Iterator[CaseGraph]:
+    return _valid(shrink_graph.fewer_steps(cases))
+
+
+def _smaller(made: Made) -> Iterator[Made]:
+    drafts = shrink_case.drafts(made) if isinstance(made, Case) else shrink_graph.drafts(made)
+    sizes, scalars = _sizes(made), _scalars(made)
+    for candidate in _valid(drafts):
+        own = _sizes(candidate)
+        if sum(own) <= sum(sizes) and all(own) == all(sizes) and _scalars(candidate) <= scalars:
             yield candidate
 
 
-def _has_empty(case: Case) -> bool:
-    return any(tensor.data.size == 0 for tensor in (*case.operands, *case.outputs))
+def _valid(drafts: Iterator[Made]) -> Iterator[Made]:
+    """Those that the references define, with their outputs."""
+    for draft in drafts:
+        with contextlib.suppress(Unsupported):
+            if isinstance(draft, Case):
+                yield replace(draft, outputs=registry()[draft.operator].answers(draft))
+            elif all(map(_is_plain, (cases := answered(draft)).made.values())):
+                yield cases
 
 
-def _identity(case: Case) -> int:
-    data = [(tensor.data.tobytes(), tensor.second is None) for tensor in case.operands]
-    return hash((str(case), *data))
+def _is_plain(tensor: Tensor) -> bool:
+    """What a node makes of NaN or of nothing is a matter of its own."""
+    return bool(tensor.data.size and np.isfinite(tensor.data).all())
+
+
+def _sizes(made: Case | CaseGraph) -> list[int]:
+    if isinstance(made, Case):
+        return [tensor.data.size for tensor in (*made.operands, *made.outputs)]
+    return [tensor.data.size for tensor in (made.inputs | made.made).values()]
+
+
+def _scalars(made: Case | CaseGraph) -> int:
+    """Between nodes they are rare, and would make a reader suspect them."""
+    return 0 if isinstance(made, Case) else sum(not t.data.ndim for t in made.made.values())
+
+
+def _identity(made: Case | CaseGraph) -> int:
+    operands = made.operands if isinstance(made, Case) else made.inputs.values()
+    data = [(tensor.data.tobytes(), tensor.second is None) for tensor in operands]
+    return hash((str(made), *data))

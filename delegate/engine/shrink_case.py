@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from delegate.case import Array, Case, Tensor
-from delegate.operators import registry, shorter
+from delegate.operators import movement, registry, shorter
 
 _MOST_VALUES_TRIED = 16
 
@@ -35,6 +35,30 @@ def _drafts(case: Case) -> Iterator[Case]:
         yield replace(case, options={k: v for k, v in case.options.items() if k != name})
     for inputs in _plainer_values(operands):
         yield _given(case, inputs)
+
+
+def smaller_together(tensors: list[Tensor]) -> Iterator[list[Tensor]]:
+    """For the inputs of several nodes, whose shapes mostly have to change all at once."""
+    data = [tensor for tensor in tensors if not (tensor.constant and _is_plain_integer(tensor))]
+    for extent in sorted({n for tensor in data for n in tensor.data.shape}, reverse=True):
+        for length in movement.shorter(extent):
+            cut = [_cut_all(t, extent, range(length)) if t in data else t for t in tensors]
+            yield cut
+            # Parameters such as a new shape may hold the extent too.
+            yield [
+                t
+                if old in data
+                else movement.with_values(t, np.where(t.data == extent, length, t.data))
+                for old, t in zip(tensors, cut, strict=True)
+            ]
+    yield from _fewer_dimensions(tensors)
+    yield from _shorter_dimensions(tensors)
+
+
+def _cut_all(tensor: Tensor, extent: int, kept: range) -> Tensor:
+    for axis in range(-tensor.data.ndim, 0):
+        tensor = _cut(tensor, axis, extent, kept)
+    return tensor
 
 
 def _given(case: Case, operands: list[Tensor]) -> Case:

@@ -42,7 +42,9 @@ def sizes(*, empty: bool = True) -> Axis:
 
 
 def shape(point: Point) -> Shape:
-    """The shape that `ranks` and `sizes` describe."""
+    """The shape that `ranks` and `sizes` describe, unless a graph has set one."""
+    if "shape" in point:
+        return tuple(point["shape"])
     rank = point["rank"]
     return (*_OUTER_EXTENTS, point["size"])[-rank:] if rank else ()
 

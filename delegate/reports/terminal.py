@@ -85,12 +85,23 @@ def reasons(record: Record) -> None:
     """Why cases did not reach the backend, and which files the reference doubts."""
     tallies: dict[Verdict, Counter[tuple[str, str]]] = {}
     examples: dict[tuple[str, str], Result] = {}
+    declined: dict[str, Counter[str]] = {}
     for result in record.notable():
-        if result.verdict in (Verdict.PASS, Verdict.FALLBACK, Verdict.UNSUPPORTED):
+        if result.verdict is Verdict.FALLBACK and result.operators and result.plan:
+            left = {result.operators[n] for s in result.plan if not s.delegated for n in s.nodes}
+            declined.setdefault(result.backend, Counter()).update(sorted(left))
+        elif result.verdict in (Verdict.PASS, Verdict.FALLBACK, Verdict.UNSUPPORTED):
             backend = result.backend if result.verdict is Verdict.FALLBACK else ""
             key = (backend, native_log.gist(result.detail))
             tallies.setdefault(result.verdict, Counter())[key] += 1
             examples.setdefault(key, result)
+    for backend, operators in declined.items():
+        heading(f"Fallbacks: graphs in which {backend} left a node of this operator to TFLite")
+        for operator, count in operators.most_common(_MOST_REASONS):
+            say(f"{count:>6,}  {operator}")
+        if len(operators) > _MOST_REASONS:
+            others = counted(len(operators) - _MOST_REASONS, "other operator")
+            say(f"        and {others}: see --json")
     titles = {
         Verdict.FALLBACK: "Fallbacks: the delegate declined, and TFLite's kernel answered",
         Verdict.UNSUPPORTED: "Unsupported",
@@ -129,8 +140,10 @@ def failures(record: Record) -> None:
 
 
 def evidence(result: Result) -> None:
-    if result.signature:
-        say(f"  {result.signature}")
+    # A graph's has a line for each node.
+    for line in result.signature.split("; ") if result.operators else [result.signature]:
+        if line:
+            say(f"  {line}")
     if result.lowerings:
         say(f"  lowered: {'; '.join(result.lowerings)}")
     say(f"  {result.detail}")
@@ -161,7 +174,7 @@ def _finding(number: int, finding: Finding) -> None:
         verdict_piece(verdict, f"{number}. {verdict.upper()} x {finding.count:,}"),
         Styled(f" {finding.title}", bold=True),
     )
-    if finding.operators[0] not in finding.title:
+    if not all(operator in finding.title for operator in finding.operators):
         say(f"  operators: {', '.join(finding.operators)}")
     if finding.common:
         shared = (f"{name} = {' or '.join(values)}" for name, values in finding.common.items())

@@ -10,6 +10,13 @@ from delegate.result import FAILURES, WHOLE, Finding, Result, Verdict
 _MOST_VALUES_IN_COMMON = 3
 _MOST_OPERATORS_NAMED = 4
 _MOST_ROOTS = 500
+_MANY_PARTNERS = 3
+_THEN = " then "
+
+
+def _subject(result: Result) -> str:
+    """A graph's failure is that of the fewest of its nodes that fail."""
+    return _THEN.join(result.culprits) or result.operator
 
 
 def cause(result: Result) -> tuple[str, str]:
@@ -18,11 +25,11 @@ def cause(result: Result) -> tuple[str, str]:
         # The message depends on which layer meets the empty tensor first.
         return "", f"raised at {result.stage} on an empty tensor"
     if result.symptom in VAGUE_SYMPTOMS:
-        return result.operator, VAGUE_SYMPTOMS[0]
+        return _subject(result), VAGUE_SYMPTOMS[0]
     is_telling = result.symptom in TELLING_SYMPTOMS or (
         result.verdict is Verdict.ERROR and not result.symptom.endswith(NO_MESSAGE)
     )
-    return "" if is_telling else result.operator, result.symptom
+    return "" if is_telling else _subject(result), result.symptom
 
 
 def group_key(result: Result) -> tuple[str, ...]:
@@ -41,12 +48,13 @@ class _Group:
     roots: list[frozenset[str]] = field(default_factory=list)
 
     def add(self, result: Result) -> None:
-        self.operators[result.operator] += 1
+        self.operators[_subject(result)] += 1
         if _size(result) < _size(self.smallest):
             self.smallest = result
         for name, value in result.traits.items():
             self.traits.setdefault(name, Counter())[value] += 1
-        parts = frozenset(result.id.split("/"))
+        # A node that fails alone says nothing of a fault that needs it and another.
+        parts = frozenset(result.culprits if len(result.culprits) > 1 else result.id.split("/"))
         if len(self.roots) < _MOST_ROOTS and not any(root <= parts for root in self.roots):
             self.roots = [*(root for root in self.roots if not parts < root), parts]
 
@@ -82,6 +90,7 @@ class Findings:
         members: dict[_Group, list[_Group]] = {}
         for key, head in self.heads().items():
             members.setdefault(self._groups[head], []).append(self._groups[key])
+        _join_by_shared_node(members)
         findings = [_finding(head, its_members) for head, its_members in members.items()]
         # A wrong answer is silent, so it does more harm than any number of exceptions.
         return sorted(findings, key=lambda f: (f.smallest.verdict is not Verdict.WRONG, -f.count))
@@ -97,9 +106,46 @@ def _explanation(group: _Group, groups: list[_Group]) -> _Group | None:
     return next(peer for peer in peers if peer.explains(shortest))
 
 
-def _size(result: Result) -> tuple[bool, int, int, str]:
+def _join_by_shared_node(members: dict[_Group, list[_Group]]) -> None:
+    """One operator that fails alike before many others, or after many, is one fault."""
+    while True:
+        sharing: dict[tuple[object, ...], list[_Group]] = {}
+        for head in members:
+            result = head.smallest
+            for end in (0, -1) if len(result.culprits) > 1 and cause(result)[0] else ():
+                key = result.backend, result.verdict, cause(result)[1], end, result.culprits[end]
+                sharing.setdefault(key, []).append(head)
+        heads = max(sharing.values(), key=len, default=[])
+        if len(heads) < _MANY_PARTNERS:
+            return
+        joined = [group for head in heads for group in members.pop(head)]
+        members[min(heads, key=lambda head: _size(head.smallest))] = joined
+
+
+def _size(result: Result) -> tuple[bool, int, int, int, str]:
     # An empty tensor is a fault of its own, which would hide the one that it stands for.
-    return result.traits.get("tensor") == "empty", result.elements, len(result.id), result.id
+    is_empty = result.traits.get("tensor") == "empty"
+    return is_empty, len(result.culprits), result.elements, len(result.id), result.id
+
+
+def _named(subjects: list[str], operators: list[str]) -> str:
+    """`ADD, MUL`, or `SPLIT or UNPACK then CONCATENATION`, with a count in place of many."""
+    chains = [subject.split(_THEN) for subject in subjects]
+    # A longer chain that was folded in adds nothing to the title.
+    if (shortest := min(map(len, chains))) > 1:
+        chains = [chain for chain in chains if len(chain) == shortest]
+        places = [sorted(set(names)) for names in zip(*chains, strict=True)]
+        return _THEN.join(
+            " or ".join(names)
+            if len(names) <= _MOST_OPERATORS_NAMED
+            else f"any of {len(names)} operators"
+            for names in places
+        )
+    return (
+        ", ".join(subjects)
+        if len(subjects) <= _MOST_OPERATORS_NAMED
+        else f"{len(operators)} operators"
+    )
 
 
 def _finding(head: _Group, members: list[_Group]) -> Finding:
@@ -109,8 +155,8 @@ def _finding(head: _Group, members: list[_Group]) -> Finding:
         values: Counter[str] = sum((m.traits.get(name, Counter()) for m in members), Counter())
         if values.total() == operators.total() and len(values) <= _MOST_VALUES_IN_COMMON:
             common[name] = sorted(values)
-    names = sorted(operators)
-    subject = ", ".join(names) if len(names) <= _MOST_OPERATORS_NAMED else f"{len(names)} operators"
+    names = sorted({name for chain in operators for name in chain.split(_THEN)})
+    subject = _named(sorted(operators), names)
     return Finding(
         title=f"{subject} on {head.smallest.backend}: {cause(head.smallest)[1]}",
         count=operators.total(),

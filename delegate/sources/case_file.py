@@ -13,6 +13,7 @@ from delegate.case import TYPE_NAMES, Array, Case, Quantisation, Storage, Tensor
 from delegate.check.test import Test
 from delegate.engine.job import Job, given, refusal
 from delegate.engine.make import options_table
+from delegate.engine.shrink import naming_culprits
 from delegate.errors import InputError, Unsupported
 from delegate.graph import options as option_tables
 from delegate.graph.case_graph import GRAPH, Step
@@ -51,7 +52,8 @@ def jobs(path: Path, label: str, origin: tuple[str, ...]) -> Iterator[Job]:
                 )
             suite_name, name = suite.name or suite.operator, entry.name or f"case {number + 1}"
             case_id = f"{label}/{ids.next(suite_name, name)}"
-            yield Job(case_id, suite_name, name, operator, recipe, origin)
+            job = Job(case_id, suite_name, name, operator, recipe, origin)
+            yield naming_culprits(job) if suite.nodes else job
     except MemoryError:
         raise InputError(f"{path}: too large for this machine's memory; split it") from None
 

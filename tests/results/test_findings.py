@@ -77,3 +77,36 @@ def reproduce(folder):
 def imported_by(script):
     lines = Path(script).read_text().splitlines()
     return {line.split()[1].split(".")[0] for line in lines if line.startswith(("import", "from"))}
+
+
+def graph_failure(number, culprits, symptom="wrong values"):
+    fields = {"symptom": symptom, "operators": ("ABS", *culprits.split())}
+    name, culprits = f"graph/{number}", tuple(culprits.split())
+    return Result(
+        name, "graph", name, "graph", "CpuAcc", Verdict.WRONG, culprits=culprits, **fields
+    )
+
+
+GRAPH_FAILURES = [
+    graph_failure(0, "MEAN"),
+    graph_failure(1, "MEAN", "zeros for values"),
+    # That MEAN fails alone does not explain this, in which it is right alone.
+    graph_failure(2, "PAD MEAN"),
+    graph_failure(3, "SPLIT CONCATENATION"),
+    graph_failure(4, "SPLIT RELU CONCATENATION"),
+    graph_failure(5, "SPLIT CONCATENATION"),
+    *(graph_failure(6 + n, f"DEQUANTIZE {name}") for n, name in enumerate("ABCDE")),
+]
+
+
+@given(st.permutations(GRAPH_FAILURES))
+def test_graphs_group_by_the_fewest_nodes_that_fail(results):
+    findings = Findings()
+    for result in results:
+        findings.add(result)
+    assert [(f.title, f.count, f.smallest.id) for f in findings.summarise()] == [
+        ("DEQUANTIZE then any of 5 operators on CpuAcc: wrong values", 5, "graph/6"),
+        ("SPLIT then CONCATENATION on CpuAcc: wrong values", 3, "graph/3"),
+        ("MEAN on CpuAcc: wrong values", 2, "graph/0"),
+        ("PAD then MEAN on CpuAcc: wrong values", 1, "graph/2"),
+    ]
