@@ -53,13 +53,21 @@ class _Group:
             self.smallest = result
         for name, value in result.traits.items():
             self.traits.setdefault(name, Counter())[value] += 1
-        # A node that fails alone says nothing of a fault that needs it and another.
-        parts = frozenset(result.culprits if len(result.culprits) > 1 else result.id.split("/"))
+        parts = _parts(result)
         if len(self.roots) < _MOST_ROOTS and not any(root <= parts for root in self.roots):
             self.roots = [*(root for root in self.roots if not parts < root), parts]
 
     def explains(self, root: frozenset[str]) -> bool:
         return any(own < root for own in self.roots)
+
+
+def _parts(result: Result) -> frozenset[str]:
+    """What it took to bring a failure about."""
+    if not result.culprits:
+        return frozenset(result.id.split("/"))
+    # A node that fails alone says nothing of a fault that needs it and another.
+    nodes = result.culprits if len(result.culprits) > 1 else [f"{result.culprits[0]} alone"]
+    return frozenset([*nodes, *["invokes"] * result.symptom.startswith("wrong on ")])
 
 
 class Findings:

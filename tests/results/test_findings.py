@@ -89,7 +89,7 @@ def graph_failure(number, culprits, symptom="wrong values"):
 
 GRAPH_FAILURES = [
     graph_failure(0, "MEAN"),
-    graph_failure(1, "MEAN", "zeros for values"),
+    graph_failure(1, "MEAN", "wrong on the second invoke"),
     # That MEAN fails alone does not explain this, in which it is right alone.
     graph_failure(2, "PAD MEAN"),
     graph_failure(3, "SPLIT CONCATENATION"),
