@@ -25,6 +25,8 @@ def test_of(
         step = step.given(known)
         case = intake.checked(replace(step.case, outputs=_twice_if_needed(step)))
         [step] = answered(CaseGraph([step._replace(case=case)], ())).steps
+        for (name, made), form in zip(step.results.items(), case.outputs, strict=True):
+            require(made.type == form.type, f"{name} is {made.type}, not {form.type}")
         known |= step.results
         done.append(step)
     test = make_graph(CaseGraph(done, list(expected)))

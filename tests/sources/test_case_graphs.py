@@ -38,13 +38,15 @@ def test_a_graph_runs_only_if_the_references_agree_with_its_file(cli, saved):
         changed("cases.0.outputs.0.dims", [4]),
         changed("cases.0.inputs.1.data", [1, 1]),
         changed("nodes.0.operator", "COS"),
+        changed("nodes.0.outputs.0.type", "int8"),
     ]
     results = cli(saved(*suites), "--backend", "builtin", report=True).results
-    assert [r["verdict"] for r in results] == ["pass", *["unsupported"] * 4]
+    assert [r["verdict"] for r in results] == ["pass", *["unsupported"] * 5]
     assert "disagree with the reference" in results[1]["detail"]
     assert "y is float32[2,2], not float32[4]" in results[2]["detail"]
     assert "invalid case" in results[3]["detail"]
     assert "no reference for COS" in results[4]["detail"]
+    assert "t is float32, not int8" in results[5]["detail"]
 
 
 def test_names_join_the_nodes(saved):
