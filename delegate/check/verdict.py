@@ -43,14 +43,19 @@ class Outcome(NamedTuple):
 
 
 def judge(
-    test: Test, expected: Sequence[Expected], actual: Execution, control: Execution | None = None
+    test: Test,
+    expected: Sequence[Expected],
+    actual: Execution,
+    control: Execution | None = None,
+    *,
+    by_values: bool = True,
 ) -> Outcome:
     """`control` is the same model with no delegate: prepared if `actual` failed at that, and run
-    if the test asks for it."""
+    if the test asks for it. Without `by_values`, the caller judges those."""
     if actual.failed_at is not None:
         return _raised(actual, control)
     graph, log = test.graph, native_log.stable(actual.log)
-    mismatch = first_mismatch(graph, expected, actual.outputs)
+    mismatch = first_mismatch(graph, expected, actual.outputs) if by_values else None
     deviation = None if test.case else _deviation(graph, expected, actual.outputs, mismatch)
     plan = partitions.steps(graph, actual)
     is_declined = not any(step.delegated for step in plan) if plan else not actual.delegated
@@ -74,6 +79,7 @@ def judge(
     outcome = outcome._replace(log=log, deviation=deviation, plan=plan)
     if test.cases and outcome.verdict is Verdict.PASS:
         return outcome  # They come in thousands.
+    is_open = deviation and by_values and not mismatch
     return outcome.remarking(
         partitions.describe(plan) if is_partial or not test.case else "",
         "the delegate ran only a part of it" if actual.partly else "",
@@ -81,7 +87,7 @@ def judge(
         tolerance.described(deviation, with_tolerance=bool(mismatch))
         if deviation and (mismatch or not graph.is_one_node)
         else "",
-        _LEFT_OPEN if deviation and not mismatch and _is_left_open(graph, expected, actual) else "",
+        _LEFT_OPEN if is_open and _is_left_open(graph, expected, actual) else "",
     )
 
 

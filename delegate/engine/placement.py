@@ -75,7 +75,9 @@ class Placement:
             beside = f"with its neighbours, as {ranges(each.number for each in piece.nodes)}"
             if placed.verdict is Verdict.PASS:
                 result = _instead(alone, Verdict.PASS, f"it is right in its place, {beside}")
-                return replace(result, deviation=placed.deviation)
+                if placed.relied_on:
+                    result = replace(result, detail=f"{result.detail}; {placed.detail}")
+                return replace(result, deviation=placed.deviation, relied_on=placed.relied_on)
         if alone.verdict is Verdict.FALLBACK:
             detail = "the delegate takes it only in the whole model, whose result covers it"
             return _instead(alone, Verdict.UNSUPPORTED, detail)

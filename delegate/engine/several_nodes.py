@@ -2,9 +2,9 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
-from delegate.check import obstacles, rough, tolerance
-from delegate.check.compare import errors
+from delegate.check import obstacles, rough
 from delegate.check.test import Expected, Test
 from delegate.check.verdict import Outcome, judge
 from delegate.engine import accumulated_error, in_place
@@ -17,6 +17,7 @@ from delegate.runtime.precision import Precision
 
 # Any this many nodes in a row lie together in some stretch.
 _SHORTEST_STRETCH = 3
+_ROUNDING = "rounding may add up to this"
 _ALONE = {
     True: "is wrong alone",
     False: "is right alone, but wrong beside its neighbours",
@@ -30,7 +31,7 @@ def judged(runs: Runs, first: Outcome, precision: Precision) -> Outcome:
     inside = in_place.look(runs, precision, outputs_are_right=is_right)
     # An overflow may do no harm, as in a mask before a SOFTMAX. So the outputs decide then.
     if inside.bad and inside.explains and not inside.bad.overflow:
-        outcome = _blaming(first, inside.bad)
+        outcome = _blaming(runs, first, inside.bad)
     elif is_right:
         outcome = first
     elif inside.explains and not (inside.doubt or inside.bad):
@@ -49,29 +50,24 @@ def with_tolerances(runs: Runs, precision: Precision) -> Sequence[Expected]:
         return [rough.widened(graph, each, precision) for each in runs.expected]
 
 
-def _blaming(outcome: Outcome, bad: BadNode) -> Outcome:
-    node, (symptom, detail, _), alone, overflow = bad
-    if outcome.verdict is not Verdict.WRONG:
-        outcome = outcome._replace(verdict=Verdict.WRONG, symptom=symptom)
-        outcome = outcome.remarking("these inputs hide the fault from the outputs")
-    return outcome.remarking(f"node {node.number} {_ALONE[alone]}: {overflow or detail}")
+def _blaming(runs: Runs, first: Outcome, bad: BadNode) -> Outcome:
+    """The evidence is the node's own output. In the graph's outputs, rounding has a part."""
+    node, (symptom, detail, difference), alone, overflow = bad
+    blame = f"node {node.number} {_ALONE[alone]}: {overflow or detail}"
+    outcome = Outcome(Verdict.WRONG, blame, symptom, difference=difference)
+    rest = judge(runs.test, runs.expected, runs.actual, by_values=False)
+    return outcome._replace(log=rest.log, deviation=rest.deviation, plan=rest.plan).remarking(
+        "" if first.verdict is Verdict.WRONG else "these inputs hide the fault from the outputs",
+        rest.detail,
+    )
 
 
 def _excused(runs: Runs, why: str) -> Outcome:
-    """For an answer that is known to be right. Its tolerance is then the distance that was seen."""
-    graph, widened = runs.test.graph, []
-    for each, outputs in zip(runs.expected, runs.actual.outputs, strict=True):
-        gaps = enumerate(map(errors, each.outputs, outputs))
-        bounds = [
-            tolerance.widened(
-                tolerance.bound_of(graph, each, n),
-                gap,
-                gap > 0 if outputs[n].dtype.kind == "b" else None,
-            )
-            for n, gap in gaps
-        ]
-        widened.append(each._replace(bounds=bounds))
-    return judge(runs.test, widened, runs.actual).remarking(why)
+    """For an answer that is known to be right, so that all of its error is allowed."""
+    outcome = judge(runs.test, runs.expected, runs.actual, by_values=False)
+    if seen := outcome.deviation:
+        outcome = outcome._replace(deviation=replace(seen, allowed=max(seen.allowed, seen.error)))
+    return outcome if runs.test.cases else outcome.remarking(why)
 
 
 def _unjudged(outcome: Outcome, why: str) -> Outcome:
@@ -91,9 +87,9 @@ def _by_rounding(runs: Runs, first: Outcome, inside: Inside, precision: Precisio
         outcome = judge(runs.test, expected, runs.actual)
         if outcome.verdict is not Verdict.WRONG:
             is_wide = accumulated_error.is_too_wide(graph, expected)
-            outcome = None if is_wide else outcome.remarking("rounding may add up to this")
+            outcome = None if is_wide else _excused(runs, _ROUNDING)
     if inside.bad and (not outcome or outcome.verdict is Verdict.WRONG):
-        return _blaming(outcome or first, inside.bad)
+        return _blaming(runs, first, inside.bad)
     if outcome and outcome.verdict is Verdict.WRONG:
         return outcome.remarking("no single node is to blame")
     if outcome:
@@ -117,7 +113,7 @@ def _roughly(runs: Runs, first: Outcome, precision: Precision) -> Outcome | None
         is_wrong = rough.mismatch(graph, whole, wanted, got, precision, "")
     except Unsupported:
         return None
-    return first if is_wrong else _excused(runs, "rounding may add up to this")
+    return first if is_wrong else _excused(runs, _ROUNDING)
 
 
 def _in_stretches(

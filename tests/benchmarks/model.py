@@ -13,7 +13,8 @@ from delegate.runtime import runtimes
 from tests.model_command.nets import Net
 
 MOBILENET = "models/mobilenet_v1_0.25_128_quant.tflite"
-TARGET = 10
+TARGET = 6
+INVOKES = 2
 ROUNDS = 9
 
 
@@ -31,6 +32,7 @@ def _seconds(action):
 
 def _check(model):
     command = [sys.executable, "-m", "delegate", "model", model, "--backend", "builtin"]
+    command += ["--invokes", str(INVOKES)]
     return _seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
 
 
@@ -53,11 +55,11 @@ def measure():
             (_seconds(interpreter.invoke), _check(tiny), _check(model)) for _ in range(ROUNDS)
         ]
     reference, start_up, total = map(statistics.median, zip(*rounds, strict=True))
-    ratio = (total - start_up) / reference
+    ratio = (total - start_up) / reference / INVOKES
     print(
         f"model: checking MobileNet takes {ratio:.1f} times one run on the reference kernels "
-        f"(target: at most {TARGET}); processor time, medians of {ROUNDS}: "
-        f"{total * 1000:.0f} ms in all, "
+        f"for each of {INVOKES} invokes (target: at most {TARGET}); "
+        f"processor time, medians of {ROUNDS}: {total * 1000:.0f} ms in all, "
         f"{start_up * 1000:.0f} ms of start-up, {reference * 1000:.1f} ms for the run"
     )
     return ratio

@@ -1,5 +1,6 @@
 import contextlib
 
+import numpy as np
 import pytest
 
 from delegate.engine.runner import Runner
@@ -9,6 +10,7 @@ from delegate.sources import model_file
 from delegate.sources.feeding import Feeding
 from delegate.sources.model_file import Model
 from tests.model_command import nets
+from tests.model_command.planting import Bench
 from tests.support import compiled_delegate
 
 
@@ -45,3 +47,22 @@ def jobs_of(embedded):
 def check(embedded, jobs_of):
     """A model's results, with the whole model's last. It spares a test the command's start-up."""
     return lambda path, *inputs, backend="builtin": embedded[backend].judge(jobs_of(path, *inputs))
+
+
+@pytest.fixture(scope="session")
+def bench(faulty_library):
+    with contextlib.closing(Bench(faulty_library)) as bench:
+        yield bench
+
+
+@pytest.fixture
+def jobs(bench, tmp_path):
+    """The jobs of a net, for the bench."""
+
+    def of(net, *inputs, outputs=None):
+        for number, values in enumerate(inputs):
+            np.save(tmp_path / f"{number}.npy", values)
+        paths = [tmp_path / f"{number}.npy" for number in range(len(inputs))]
+        return bench.jobs(net.save(tmp_path / "m.tflite", outputs), *paths)
+
+    return of

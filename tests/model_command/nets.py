@@ -164,6 +164,17 @@ def computed_shape():
     return net
 
 
+def absurd_product():
+    """As in a converted SSD: a MUL whose output was calibrated on nothing but zeros."""
+    net = Net()
+    x = net.input([1, 5120], "int8", scales=scales(0.05))
+    x = net.binary("ADD", x, net.constant([3], "int8", scales=scales(0.05)))
+    operands = [x, net.constant([77], "int8", scales=scales(1e-25))]
+    x = net.node("MUL", operands, table="MulOptions", like={"scales": scales(1.2e-35)}, version=2)
+    net.reshape(x, [5120])
+    return net
+
+
 def edited(path, edit):
     """Changes a model with LiteRT's own bindings, which know a newer schema than ours."""
     schema = pytest.importorskip("ai_edge_litert.schema_py_generated")

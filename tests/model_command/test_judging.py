@@ -1,7 +1,5 @@
 """The judge of a model neither misses a fault nor takes rounding for one."""
 
-import contextlib
-
 import numpy as np
 import pytest
 
@@ -10,32 +8,14 @@ from tests.model_command.planting import (
     FAULTS,
     ONLY_WHEN_FUSED,
     WITH_NEIGHBOURS,
-    Bench,
     deep_quantised,
     only_in,
 )
 
 
 @pytest.fixture(scope="module")
-def bench(faulty_library):
-    with contextlib.closing(Bench(faulty_library)) as bench:
-        yield bench
-
-
-@pytest.fixture(scope="module")
 def deep(bench, tmp_path_factory):
     return bench.jobs(deep_quantised(10).save(tmp_path_factory.mktemp("deep") / "deep.tflite"))
-
-
-@pytest.fixture
-def jobs(bench, tmp_path):
-    def of(net, *inputs, outputs=None):
-        for number, values in enumerate(inputs):
-            np.save(tmp_path / f"{number}.npy", values)
-        paths = [tmp_path / f"{number}.npy" for number in range(len(inputs))]
-        return bench.jobs(net.save(tmp_path / "m.tflite", outputs), *paths)
-
-    return of
 
 
 def verdicts(results):
