@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from delegate.check import extremes, figures, obstacles, partitions, rough
-from delegate.check.compare import Mismatch, identical
+from delegate.check.compare import Mismatch, errors, identical
 from delegate.check.test import Expected, Test
 from delegate.engine import one_node
 from delegate.engine.one_node import Outputs
@@ -23,6 +23,8 @@ from delegate.runtime.precision import Precision
 
 Tensors = Mapping[int, TensorSpec]
 
+# How many times nearer an answer must be to one explanation than to the other.
+_CLEARLY = 4
 _UNPACKERS = ("DEQUANTIZE", "DENSIFY")
 
 
@@ -64,6 +66,9 @@ def look(runs: Runs, precision: Precision, *, outputs_are_right: bool) -> Inside
         try:
             if not inside.bad and exposed.needs_judging(node):
                 inside.bad = exposed.judge(node)
+                if inside.bad and exposed.is_only_misreported(node):
+                    doubt = f"node {node.number}'s result comes out wrong only as an output"
+                    return replace(inside, bad=None, doubt=doubt, explains=False)
                 if inside.bad and inside.bad.wrong_alone and outputs_are_right:
                     inside.bad = None
             real = {number: finals[number] for number in node.results if number in finals}
@@ -131,6 +136,33 @@ class _Exposed:
             return one_node.mismatch_of(alone, actual, self._session, self._precision)
         except Unsupported as why:
             return rough.mismatch(self._graph, node, self.wanted, got, self._precision, str(why))
+
+    def is_only_misreported(self, node: Node) -> bool:
+        """Whether the nodes that use its result were given a right one, whatever we were given.
+
+        Making a tensor an output can itself bring out a fault, which the user's model lacks.
+        """
+        if not set(node.results).isdisjoint(self._graph.outputs):
+            return False
+        users = [each for each in self._graph.nodes if set(each.operands) & set(node.results)]
+        try:
+            alone = self._alone(node, self.got)
+            answers = one_node.answers_of(alone, self._session)
+            mended = {**self.got, **_holding(alone, alone.outputs, answers)}
+            from_mended, from_reported = (
+                sum(self._distance(user, tensors) for user in users)
+                for tensors in (mended, self.got)
+            )
+        except Unsupported:
+            return False
+        return _CLEARLY * from_mended < from_reported
+
+    def _distance(self, node: Node, tensors: Tensors) -> float:
+        """Of the node's results from what these operands should give."""
+        alone = self._alone(node, tensors)
+        actual = _values(alone.tensors, alone.outputs, alone.invokes)
+        invokes = zip(one_node.answers_of(alone, self._session), actual, strict=True)
+        return sum(float(gaps.sum()) for pair in invokes for gaps in map(errors, *pair))
 
     def _alone(self, node: Node, tensors: Tensors) -> Graph:
         if obstacle := obstacles.of_node(self._graph, node):

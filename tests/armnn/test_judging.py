@@ -52,3 +52,13 @@ def test_cpuref_is_not_blamed_where_tflites_kernel_overflows(cli, tmp_path):
     assert (run.status, run.verdicts()) == (0, {"pass": 4})
     assert "scale of 1.2e-35 is absurd" in run.results[1]["detail"]
     assert run.results[-1]["deviation"]["error"] > 100
+
+
+@pytest.mark.accelerated
+def test_a_fault_that_only_looking_inside_brings_out_is_not_the_models(cli, tmp_path):
+    """CpuAcc does not write the data of a GATHER_ND if that is an output too."""
+    net = nets.Net()
+    operands = [net.node("TANH", [net.input([12])]), net.constant([[0], [4], [8]])]
+    net.node("NEG", [net.node("GATHER_ND", operands, [3], "GatherNdOptions")])
+    run = cli("model", net.save(tmp_path / "m.tflite"), "--backend", "CpuAcc", report=True)
+    assert (run.status, run.verdicts()) == (0, {"pass": 4})
