@@ -188,6 +188,18 @@ def test_baseline(run_pytest, cli, three_cases, faulty, tmp_path):
     assert "unexpected pass, where the baseline has wrong" in changed.text
 
 
+def test_cases_newer_than_the_baseline_do_not_fail(run_pytest, faulty_library, tmp_path):
+    (tmp_path / "known.csv").write_text("armnn/SUB_FP32,external,wrong\n")
+    session = run_pytest(
+        *("--delegate-suites", "--delegate-backend=external", "--delegate-baseline=known.csv"),
+        *(f"--delegate-library={faulty_library}", "--delegate-options=fault:wrong_value"),
+        *("-k", "SUB_FP32_ or MUL_FP32_", "-rx"),
+    )
+    assert session.status == 0
+    assert "armnn/MUL_FP32 - newer than the baseline: wrong" in session.text
+    assert "armnn/SUB_FP32 - as in the baseline: wrong" in session.text
+
+
 def test_run_that_stops_early_writes_no_baseline(run_pytest, three_cases, tmp_path):
     session = run_pytest(*three_cases("wrong_value"), "-x", "--delegate-write-baseline=known.csv")
     assert session.status == 1

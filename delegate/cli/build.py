@@ -5,6 +5,7 @@ import click
 
 from delegate import files
 from delegate.cli import flags
+from delegate.cli.values import OUTPUT_FOLDER
 from delegate.errors import ExitCode, InputError, Unsupported
 from delegate.reports.console import Styled, say
 from delegate.reports.text import counted
@@ -13,7 +14,7 @@ from delegate.runtime.backends import BUILTIN
 
 @click.command("build")
 @click.argument("paths", nargs=-1, type=flags.PATH)
-@click.option("-o", "--output", required=True, type=flags.PATH, metavar="DIR", help="Where to.")
+@click.option("-o", "--output", required=True, type=OUTPUT_FOLDER, metavar="DIR", help="Where to.")
 @flags.filter_flags
 def command(paths: tuple[Path, ...], output: Path, **given: Any) -> int:
     """Write each case's .tflite, inputs and expected outputs."""

@@ -37,7 +37,9 @@ def read(path: Path) -> Graph:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     try:
         with data:
-            return _Reader(File(data), str(path.resolve())).main_graph()
+            # A scratch file has no name of its own, only one under /proc.
+            named = path.resolve() if path.resolve().exists() else path
+            return _Reader(File(data), str(named)).main_graph()
     except Damaged as problem:
         raise InputError(f"{path}: the model is truncated or damaged: {problem}") from None
     except Unsupported as problem:

@@ -150,7 +150,8 @@ class CaseItem(pytest.Item):
                 news = "unexpected pass" if verdict is Verdict.PASS else verdict
                 _fail(f"{news}, where the baseline has {expected}\n{_evidence(result)}")
             if verdict in FAILURES:
-                pytest.xfail(f"as in the baseline: {reason}")
+                standing = "newer than" if order.baseline.is_new(result) else "as in"
+                pytest.xfail(f"{standing} the baseline: {reason}")
         elif verdict.fails(order.require_delegation):
             _fail(f"{verdict}\n{_evidence(result)}")
         if verdict is not Verdict.PASS:

@@ -1,8 +1,8 @@
 """A repair from start to end: check, search, prove, write and account for it."""
 
 import contextlib
+import os
 import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO, cast
@@ -26,10 +26,10 @@ def repair(
     that was written or else of the original."""
     account = record.repair = Repair(str(model.path), problem="the search was cut short")
     with contextlib.ExitStack() as resources:
-        with files.needing_scratch_space():
-            folder = resources.enter_context(tempfile.TemporaryDirectory(prefix="delegate-check-"))
+        scratch = resources.enter_context(files.scratch_file())
+        edited = Path(f"/proc/{os.getpid()}/fd/{scratch.fileno()}")  # Workers open it too.
         backends = runner.environment.backends
-        checker = Checker(model, runner, backends, resources, Path(folder, "edited.tflite"), output)
+        checker = Checker(model, runner, backends, resources, edited, output)
         shown = checker.original()
         account.before = _shares(shown, checker)
         try:

@@ -22,7 +22,7 @@ _PLAIN_WORDS = {
     "dataclass_type": "should be an object",
 }
 # Roughly what the value, object, list or string that each character stands for takes in memory.
-_BYTES_EACH = {",": 40, "{": 130, "[": 130, '"': 30, "'": 30, ":": 20}
+_BYTES_EACH = {",": 40, "{": 130, "[": 130, '"': 30, "'": 30, ":": 80}
 
 
 def read_cases(path: Path) -> Iterator[tuple[str, SuiteEntry, int, CaseEntry]]:

@@ -38,6 +38,8 @@ def contents(folder):
         ("--delegate known --json known", "need different files"),
         ("doctor --delegate known --json known", "need different files"),
         ("model m.tflite --input a.npy --html a.npy", "need different files"),
+        ("repair m.tflite -o m.tflite", "need different files"),
+        ("--journal new --json new", "need different files"),
         ("report a.json --junit a.json", "need different files"),
         ("report a.json --write-baseline a.json", "need different files"),
         ("report a.json --json cases.json", "would overwrite a case file"),
@@ -64,7 +66,7 @@ def test_a_slip_that_would_cost_a_file_or_a_flag_is_refused(tmp_path, monkeypatc
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("name", ["run", "sweep", "model", "report", "doctor", "build"])
+@pytest.mark.parametrize("name", program._COMMANDS)
 def test_no_flag_names_a_file_in_a_way_that_escapes_the_check(name):
     command = __import__(f"delegate.cli.{name}", fromlist=["command"]).command
     for param in command.params:
