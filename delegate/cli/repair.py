@@ -21,6 +21,7 @@ from delegate.errors import InputError
 )
 @flags.feeding_flags
 @flags.backend_flags
+@flags.tolerance_flags
 @flags.worker_flags
 @flags.report_flags
 def command(file: Path, output: Path, delegate_more: bool, **given: Any) -> int:
@@ -39,6 +40,7 @@ def command(file: Path, output: Path, delegate_more: bool, **given: Any) -> int:
         files.check_writable(output, over_a_model=True)
         with check.checking(options, server) as (runner, record):
             runner.load(backend.name for backend in options.choice.backends)
+            record.environment.inputs += (f"{file.name}: {note}" for note in model.notes)
             repair(model, output, runner, record, more=delegate_more)
         if not (record.repair and record.repair.output) and os.path.exists(output):
             record.environment.warn(f"{output} is from before this run, and was left as it is")

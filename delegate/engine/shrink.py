@@ -107,7 +107,8 @@ class _Search:
         """None if there is just one, or the failure does not survive being cut out of its file."""
         if job.node is not None or isinstance(test, CompiledTest):
             return None
-        pieces = (self._fewest_of(graph, job, test) for graph in test.graph.reached())
+        offered = (graph for graph in test.graph.reached() if not graph.is_pinned)
+        pieces = (self._fewest_of(graph, job, test) for graph in offered)
         return next(filter(None, pieces), None)
 
     def _fewest_of(self, graph: Graph, job: Job, test: Test) -> Job | None:

@@ -43,20 +43,19 @@ def likeness(graph: Graph, nodes: Sequence[Node]) -> tuple[str, ...]:
 
 def of_whole(job: Job, failure: Result, runner: BackendRunner) -> list[Fault]:
     """For a model that fails though no node does. Empty if no part fails when it is cut out."""
-    test = job.test()
-    for graph in test.graph.reached():
-        if graph.is_pinned:
-            continue
-        narrowed, result = shrink(job.of(replace(test, graph=graph)), failure, runner, None, 0)
-        if result is not failure:
-            nodes = narrowed.test().graph.nodes
-            # A model's layers repeat, and narrowing down each would take a round of its own.
-            pieces = (
-                job.of(replace(test, graph=graph.piece(each))) for each in _alike(graph, nodes)
-            )
-            failing = [p for p in pieces if runner.attempt(p).verdict is result.verdict]
-            return [Fault(_site(graph, p.test().graph.nodes), result) for p in (narrowed, *failing)]
-    return []
+    narrowed, result = shrink(job, failure, runner, None, 0)
+    if result is failure:
+        return []
+    test = narrowed.test()
+    graph = next(each for each in job.test().graph.reached() if each.number == test.graph.number)
+
+    def fails(nodes: Sequence[Node]) -> bool:
+        piece = job.of(replace(test, graph=graph.piece(nodes)))
+        return runner.attempt(piece).verdict is result.verdict
+
+    # A model's layers repeat, and narrowing down to each would take a round of its own.
+    groups = test.graph.nodes, *filter(fails, _alike(graph, test.graph.nodes))
+    return [Fault(_site(graph, nodes), result) for nodes in groups]
 
 
 def unchecked(job: Job, failure: Result) -> list[Fault]:

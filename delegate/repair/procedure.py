@@ -48,7 +48,8 @@ def repair(
             with checker.write(changes)[0].open("rb") as proved, files.replacing(output) as file:
                 shutil.copyfileobj(proved, cast(TextIO, file).buffer)
             account.output, account.problem, account.edits = str(output), "", edits
-            account.after, account.invokes, shown = _shares(check, checker), checker.invokes, check
+            account.after, account.invokes = _shares(check, checker), checker.new_invokes
+            shown = check
         finally:
             _record(shown.results, record)
 

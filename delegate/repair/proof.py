@@ -80,7 +80,13 @@ class Checker:
         # The subgraphs, with their values.
         self.graphs = {each.number: each for whole in wholes for each in whole.reached()}
         usual = _INVOKES_WITH_STATE if any(whole.has_state for whole in wholes) else _INVOKES
-        self.invokes = max(usual, *(whole.invokes for whole in wholes))
+        self._invokes = max(usual, model.feeding.invokes or 0)
+
+    @property
+    def new_invokes(self) -> int:
+        """How many invokes of the proof had inputs that the search did not see."""
+        seen = {each for sample in self._seen for each in _feeds(sample.jobs)}
+        return sum(each not in seen for each in _feeds(self._unseen.jobs)) if self._unseen else 0
 
     def original(self) -> Check:
         """All its results, on the user's inputs alone."""
@@ -119,10 +125,10 @@ class Checker:
             return Path(shutil.copyfile(self._model.path, self._path)), {}
 
     def _new_sample(self) -> _Sample:
-        given = self._model.feeding
-        for inputs in ((), given.inputs):  # A model may not be defined for seeded values.
-            seed = given.seed + len(self._seen)
-            feeding = replace(given, inputs=inputs, seed=seed, invokes=self.invokes)
+        given, seed = self._model.feeding, self._model.feeding.seed + len(self._seen)
+        # A model may not be defined for seeded values alone, as where an input holds a length.
+        for inputs, earlier in (((), 0), (given.inputs, self._model.graph.invokes)):
+            feeding = replace(given, inputs=inputs, seed=seed, invokes=earlier + self._invokes)
             jobs = self._observed(Model(self._model.path, feeding), self._resources)
             if not (given.inputs and _obstacle(jobs)):
                 break
@@ -195,6 +201,15 @@ class Checker:
 
 def _wholes(jobs: Sequence[Job]) -> list[Graph]:
     return [job.test().graph for job in jobs if job.node is None]
+
+
+def _feeds(jobs: Sequence[Job]) -> list[int]:
+    """What tells the inputs of each invoke apart."""
+    graphs = _wholes(jobs)
+    return [
+        hash(tuple(value.tobytes() for graph in graphs for value in graph.feeds(invoke)))
+        for invoke in range(max(graph.invokes for graph in graphs))
+    ]
 
 
 def _obstacle(jobs: Sequence[Job]) -> str:

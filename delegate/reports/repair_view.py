@@ -26,10 +26,12 @@ def show(repair: Repair, environment: Environment) -> None:
         heading("Proof")
         if repair.edits:
             say("  On TFLite's reference kernels its outputs are the original's, bit for bit.")
-        say(
-            f"  It has no failure on {', '.join(environment.backends)}, "
-            f"also over {repair.invokes} invokes with inputs that the search did not see."
-        )
+        say(f"  It has no failure on {', '.join(environment.backends)}.")
+        if repair.invokes:
+            invokes = counted(repair.invokes, "invoke")
+            say(f"  That holds over {invokes} with inputs that the search did not see.")
+        else:
+            say(Styled("  No inputs but those of the search could be made up for it.", "yellow"))
     say()
     terminal.environment(environment)
 

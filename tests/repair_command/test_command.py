@@ -94,6 +94,16 @@ def test_identical_nodes_share_a_search_and_no_others_are_pinned(repair, cli, fa
     assert (again.status, again.report["environment"]["warnings"]) == (0, [])
 
 
+def test_mobilenet_has_only_its_bad_convolutions_on_the_cpu(repair, faulty, shared):
+    model = shared / "models/mobilenet_v1_0.25_128_quant.tflite"
+    graph = reader.read(model)
+    convolutions = (node for node in graph.nodes if node.operator == "CONV_2D")
+    bad = [n.number for n in convolutions if graph.tensors[n.outputs[0]].shape == (1, 8, 8, 128)]
+    run = repair(model, *faulty("wrong_value", operator=CODES["CONV_2D"], elements=8 * 8 * 128))
+    assert edits(run) == [([number], "pin") for number in bad] != []
+    assert shares(run, "after")[0][:2] == (len(graph.nodes) - len(bad), len(graph.nodes))
+
+
 def test_each_pair_that_fails_together_gets_a_barrier_between(repair, faulty):
     arguments = faulty("raise_prepare", operator=CODES["NEG"], after=CODES["TANH"])
     run = repair(chain("TANH", "NEG", "ABS", "TANH", "NEG", "NEG"), *arguments)

@@ -34,10 +34,14 @@ def on_reference_kernels():
         builtin = runner.on(backends.BUILTIN)
 
         def run(request):
-            task = functools.partial(Session.run, request=request, kernels=Kernels.REFERENCE)
-            done = builtin.perform(task)
-            ran = isinstance(done, Execution) and done.failed_at is None
-            return done.outputs if ran else []
+            # In tflite-runtime, the list of reference kernels lacks CEIL and ELU.
+            for kernels in (Kernels.REFERENCE, Kernels.PLAIN):
+                done = builtin.perform(
+                    functools.partial(Session.run, request=request, kernels=kernels)
+                )
+                if isinstance(done, Execution) and done.failed_at is None:
+                    return done.outputs
+            return []
 
         yield run
 
