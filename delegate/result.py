@@ -93,11 +93,41 @@ class PlanStep:
     delegated: bool
     nodes: tuple[int, ...]
     subgraph: int = 0
-    # For a whole model.
-    outputs: tuple[OutputError, ...] = ()
-    growth: tuple[NodeError, ...] = ()
-    # The flags of the user's own tolerance, if the answer is right only with it.
-    relied_on: str = ""
+
+
+@dataclass(frozen=True)
+class LayerTime:
+    """One of Arm NN's layers, under its own name. With several nodes, they were fused."""
+
+    name: str
+    nodes: tuple[int, ...]
+    median_ms: float
+
+
+@dataclass(frozen=True)
+class StepTime:
+    """A partition, or one node that TFLite's own kernel ran."""
+
+    delegated: bool
+    nodes: tuple[int, ...]
+    median_ms: float
+    layers: tuple[LayerTime, ...] = ()
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What `profile` measured for a whole model."""
+
+    # Of the steady invokes: the median, and the interval that holds eight rounds in ten.
+    median_ms: float
+    low_ms: float
+    high_ms: float
+    runs: int
+    load_ms: float
+    first_ms: float
+    peak_mb: float
+    threads: int
+    steps: tuple[StepTime, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -139,6 +169,7 @@ class Result:
     growth: tuple[NodeError, ...] = ()
     # The flags of the user's own tolerance, if the answer is right only with it.
     relied_on: str = ""
+    timing: Timing | None = None
 
 
 @dataclass

@@ -33,10 +33,10 @@ def _steps(graph: Graph, plan: Sequence[Step]) -> Iterator[PlanStep]:
         if graph.nodes:
             yield PlanStep(False, tuple(node.number for node in graph.nodes), graph.number)
         return
-    members = iter(_members(graph, plan))
+    nodes = iter(members(graph, plan))
     for is_partition, run in itertools.groupby(plan, lambda step: step.node is None):
         if is_partition:
-            yield from (PlanStep(True, tuple(next(members)), graph.number) for _ in run)
+            yield from (PlanStep(True, tuple(next(nodes)), graph.number) for _ in run)
         else:
             yield PlanStep(False, tuple(_on_cpu(graph, list(run))), graph.number)
 
@@ -60,7 +60,7 @@ def _on_cpu(graph: Graph, plan: Sequence[Step]) -> list[int]:
     return found
 
 
-def _members(graph: Graph, plan: Sequence[Step]) -> list[list[int]]:
+def members(graph: Graph, plan: Sequence[Step]) -> list[list[int]]:
     """A partition holds the nodes that left the plan and lie between its inputs and outputs."""
     numbers, stayed = list(graph.tensors), set(_on_cpu(graph, plan))
     taken = [node for node in graph.nodes if node.number not in stayed]
@@ -74,9 +74,9 @@ def _members(graph: Graph, plan: Sequence[Step]) -> list[list[int]]:
             if node and node.number not in owners:
                 owners[node.number] = index
                 waiting += node.operands
-    members: list[list[int]] = [[] for _ in partitions]
+    found: list[list[int]] = [[] for _ in partitions]
     for node in taken:
         # A node whose outputs nothing uses runs as soon as its operands are there.
         earlier = (owners.get(makers[n].number, 0) for n in node.operands if n in makers)
-        members[owners.setdefault(node.number, max(earlier, default=0))].append(node.number)
-    return members
+        found[owners.setdefault(node.number, max(earlier, default=0))].append(node.number)
+    return found

@@ -46,7 +46,7 @@ def _shard(context: click.Context, flag: click.Parameter, text: str) -> tuple[in
     return int(found[1]), int(found[2])
 
 
-def _seconds(context: click.Context, flag: click.Parameter, seconds: float) -> float:
+def positive_seconds(context: click.Context, flag: click.Parameter, seconds: float) -> float:
     if not (math.isfinite(seconds) and seconds > 0):
         raise click.BadParameter("it must be a number of seconds above 0")
     return seconds
@@ -75,7 +75,7 @@ backend_flags = _group(
         "--timeout",
         type=float,
         default=DEFAULT_TIMEOUT,
-        callback=_seconds,
+        callback=positive_seconds,
         metavar="SECONDS",
         help=f"The limit for one case. Default: {DEFAULT_TIMEOUT:g}.",
     ),
@@ -148,6 +148,7 @@ checking_flags = _group(
     ),
 )
 
+explorer_flag = _file("--explorer", OUTPUT, "Write colours for the graph in Model Explorer.")
 journal_flag = _file("--journal", OUTPUT, "Keep each result here at once, and go on from there.")
 
 

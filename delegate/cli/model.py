@@ -19,6 +19,7 @@ from delegate.cli.options import started
 )
 @flags.checking_flags
 @flags.journal_flag
+@flags.explorer_flag
 @click.option("--save-real-data", is_flag=True, help="Put your weights and inputs in reproducers.")
 def command(paths: tuple[Path, ...], save_real_data: bool, **given: Any) -> int:
     """Find the node at which a model goes wrong. PATH is a .tflite or a folder of them."""
@@ -36,11 +37,14 @@ def command(paths: tuple[Path, ...], save_real_data: bool, **given: Any) -> int:
         from delegate.sources.models import Models
 
         models = Models(paths, feeding)
+        if options.outputs.explorer and len(models.models) > 1:
+            raise click.UsageError("--explorer takes one model")
         jobs = models.listed_jobs()
         if server is None:
             return check.list_cases(options, lambda backend: jobs)
         names = check.selected_backends(options, lambda backend: jobs)
         with check.checking(options, server) as (runner, record):
+            record.model = models.models[0].graph
             runner.load(names)
             jobs = models.jobs(runner, resources)
             check.run_jobs(options, lambda backend: jobs, runner, record, models.files())

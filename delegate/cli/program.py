@@ -9,7 +9,7 @@ from delegate.errors import InputError
 from delegate.reports.text import printable
 from delegate.version import VERSION
 
-_COMMANDS = ("run", "build", "sweep", "model", "repair", "doctor", "report")
+_COMMANDS = ("run", "build", "sweep", "model", "repair", "profile", "doctor", "report")
 
 
 class _Commands(click.Group):

@@ -63,11 +63,15 @@ class Loader:
 
     def backend(self, name: str) -> Backend:
         """A loaded backend, or `builtin`, which always loads."""
-        return Backend(name) if name == backends.BUILTIN else self._loaded[name]
+        return {backends.BUILTIN: Backend(backends.BUILTIN), **self._loaded}[name]
 
     def runner(self, name: str) -> BackendRunner:
         """Workers for a backend. Close the runner when it has served."""
-        return self._spare.pop(name, None) or BackendRunner(self.backend(name), self._worker)
+        return self._spare.pop(name, None) or self.variant_runner(self.backend(name))
+
+    def variant_runner(self, backend: Backend) -> BackendRunner:
+        """For a loaded backend with other options."""
+        return BackendRunner(backend, self._worker)
 
     def _worker(self, backend: Backend) -> Worker[Session]:
         def before_start() -> None:

@@ -66,6 +66,7 @@ class Runner:
         self.load = self._loader.load
         self.backend = self._loader.backend
         self.on = self._loader.runner
+        self.on_variant = self._loader.variant_runner
         self._server = server
         self._workers = workers
         self._timeout = timeout

@@ -12,7 +12,7 @@ from typing import IO
 from delegate.reports import json_report
 from delegate.reports.text import without_controls
 from delegate.result import FAILURES, Result, Verdict
-from delegate.results import status
+from delegate.results import speed, status
 from delegate.results.findings import Findings, group_key
 from delegate.results.record import Record
 from delegate.runtime import backends
@@ -120,6 +120,7 @@ def _board(record: Record, numbers: _Numbers) -> dict[str, object]:
         "problems": status.problems(record),
         "partial": status.partial(record),
         "baseline": str(record.baseline.path) if record.baseline else "",
+        "recommendation": speed.recommendation(record) if speed.timed(record) else "",
         "findings": [(numbers[group_key(f.smallest)], f) for f in record.findings],
     }
 

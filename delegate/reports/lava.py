@@ -35,11 +35,12 @@ def streaming(record: Record) -> Callable[[Result], None]:
 
 def _signal(record: Record, result: Result, *board: str) -> str:
     word = "fail" if record.fails(result) else "pass" if result.verdict is Verdict.PASS else "skip"
-    return _line(case_name(*board, result.backend, result.id), word)
+    time = f" MEASUREMENT={result.timing.median_ms:.6f} UNITS=ms" if result.timing else ""
+    return _line(case_name(*board, result.backend, result.id), word, time)
 
 
-def _line(name: str, word: str) -> str:
-    return f"<LAVA_SIGNAL_TESTCASE TEST_CASE_ID={name} RESULT={word}>\n"
+def _line(name: str, word: str, more: str = "") -> str:
+    return f"<LAVA_SIGNAL_TESTCASE TEST_CASE_ID={name} RESULT={word}{more}>\n"
 
 
 def send(lines: Iterable[str]) -> None:

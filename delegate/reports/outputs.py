@@ -11,8 +11,11 @@ class Outputs:
     json: Path | None = None
     junit: Path | None = None
     html: Path | None = None
+    explorer: Path | None = None
     lava: bool = False
     baseline: Path | None = None
     write_baseline: Path | None = None
     require_delegation: bool = False
+    # In per cent.
+    max_slowdown: float | None = None
     verbose: bool = False

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from delegate import files
 from delegate.errors import ExitCode, InputError
-from delegate.reports import terminal
+from delegate.reports import profile_view, terminal
 from delegate.reports.console import say
 from delegate.reports.outputs import Outputs
 from delegate.reports.text import counted
@@ -23,7 +23,7 @@ _REPORTS = {"json": "json_report", "junit": "junit", "html": "html_report"}
 def new_record(environment: Environment, outputs: Outputs) -> Record:
     """Also finds out now, and not after a long run, whether the outputs can be written."""
     known = baseline.Baseline(outputs.baseline) if outputs.baseline else None
-    for name in (*_REPORTS, "write_baseline"):
+    for name in (*_REPORTS, "explorer", "write_baseline"):
         if path := getattr(outputs, name):
             files.check_writable(path)
     if outputs.write_baseline:
@@ -35,6 +35,12 @@ def new_record(environment: Environment, outputs: Outputs) -> Record:
 
 def write_files(record: Record, outputs: Outputs) -> None:
     write_boards([record], outputs)
+    if outputs.explorer and record.model:
+        from delegate.reports import explorer
+
+        for path, document in explorer.documents(record, record.model, outputs.explorer):
+            with _noting_failure(path, [record]), files.replacing(path) as file:
+                file.write(document)
 
 
 def write_boards(records: Sequence[Record], outputs: Outputs) -> None:
@@ -87,6 +93,7 @@ def conclude(record: Record, *, whole_run: bool) -> ExitCode:
     failed = status.has_failed(record)
     unwritten = [f"{path} could not be written" for path in record.unwritten]
     terminal.summary(record, status.problems(record) + unwritten, failed=failed or bool(unwritten))
+    profile_view.recommendation(record)
     if unwritten:
         return ExitCode.BAD_INPUT
     if record.environment.interrupted:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from delegate.errors import ExitCode, InputError
 from delegate.files import scratch_file
-from delegate.reports import changes, model_view, publish, terminal
+from delegate.reports import changes, model_view, profile_view, publish, terminal
 from delegate.reports.console import Styled, heading, say
 from delegate.reports.outputs import Outputs
 from delegate.reports.text import printable
 from delegate.result import WHOLE
-from delegate.results import merge, saved, status
+from delegate.results import merge, saved, speed, status
 from delegate.results.record import Record
 from delegate.runtime import backends
 from delegate.runtime.environment import Environment
@@ -33,9 +33,12 @@ def report(paths: Sequence[Path], outputs: Outputs) -> ExitCode:
             records = merge.records(parts, new_record)
         if outputs.write_baseline:
             _check_for_baseline(records)
+        if outputs.max_slowdown is not None:
+            speed.limit_slowdowns(records, outputs.max_slowdown)
         publish.write_boards(records, outputs)
         for record in records[1:]:
             changes.show(records[0], record)
+            profile_view.slowdowns(records[0], record)
         statuses = [_show(record, named=len(records) > 1) for record in records]
         if len(records) > 1:
             _sum_up(records, statuses)
@@ -49,6 +52,8 @@ def _show(record: Record, *, named: bool) -> ExitCode:
     was_shrunk = any(finding.shrunk for finding in record.findings)
     if named and not record.verbose:  # The comparison has said what matters.
         terminal.environment(record.environment)
+    elif speed.timed(record):
+        profile_view.show(record)
     elif record.tally and all(r.node is not None or r.operator == WHOLE for r in record):
         model_view.show(record)
     else:

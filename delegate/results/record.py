@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from delegate.files import scratch_file, write_scratch
+from delegate.graph.graph import Graph
 from delegate.result import Finding, Repair, Result, Verdict
 from delegate.results.baseline import Baseline
 from delegate.results.findings import Findings
@@ -30,8 +31,12 @@ class Record:
         self.tally: Counter[tuple[str, str, Verdict]] = Counter()
         self.findings: list[Finding] = []
         self.repair: Repair | None = None
+        # The one model that was checked, for a view of its graph.
+        self.model: Graph | None = None
         # Set where shards were merged, and do not add up.
         self.missing_shards: list[str] = []
+        # What is over --max-slowdown.
+        self.too_slow: list[str] = []
         # Outputs that were asked for and could not be written.
         self.unwritten: list[Path] = []
         # Each result's LAVA signal went out as it was known.

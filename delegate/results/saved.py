@@ -183,3 +183,9 @@ def _check(result: Result, place: str) -> None:
         raise _Invalid(f"{place}.difference should have windows of one length that differ")
     if (v := result.deviation) and not all(map(math.isfinite, (v.error, v.spread, v.allowed))):
         raise _Invalid(f"{place}.deviation should hold finite numbers")
+    if t := result.timing:
+        parts = [part for step in t.steps for part in (step, *step.layers)]
+        times = t.low_ms, t.high_ms, t.load_ms, t.first_ms, t.peak_mb, *(p.median_ms for p in parts)
+        is_sound = 0 < t.median_ms < math.inf and all(0 <= time < math.inf for time in times)
+        if not is_sound or not all(part.nodes for part in parts):
+            raise _Invalid(f"{place}.timing should hold finite times, and steps with nodes")

@@ -13,7 +13,8 @@ def problems(record: Record) -> list[str]:
     """What fails the run although no one result does."""
     if record.repair:  # It may rightly leave a backend nothing to pass.
         return [record.repair.problem] if record.repair.problem else []
-    return record.missing_shards + (_idle_backends(record) or _nothing_checked(record))
+    idle = _idle_backends(record) or _nothing_checked(record)
+    return record.missing_shards + record.too_slow + idle
 
 
 def _nothing_checked(record: Record) -> list[str]:

@@ -18,6 +18,7 @@ ARMNN = (*ON_CPU, "GpuAcc")
 ARMNN_OPTIONAL = ("EthosNAcc", "GpuFsa", "TosaRef", "VsiNpu")
 NAMES = (*EMBEDDED, WEBGPU, *ARMNN, *ARMNN_OPTIONAL, EXTERNAL)
 ARMNN_LIBRARY = "libarmnnDelegate.so"
+THREADS_OPTION = "number-of-threads"
 # Fields of LiteRT's GpuOptions.
 _WEBGPU_OPTIONS = (
     *("enforce_f32", "infinite_float_capping"),
@@ -45,6 +46,13 @@ class Backend:
     # Arm NN opens OpenCL whichever backend is asked for, and a broken driver takes it down.
     hide_opencl: bool = False
     precision: Precision = USUAL
+    # For TFLite's own kernels and XNNPACK. None leaves it to them.
+    threads: int | None = None
+
+    def with_threads(self, count: int) -> "Backend":
+        """Of Arm NN's backends, only CpuAcc has threads."""
+        option = {THREADS_OPTION: str(count)} if "CpuAcc" in self.armnn_backends else {}
+        return replace(self, threads=count, options={**self.options, **option})
 
     @property
     def armnn_backends(self) -> list[str]:

@@ -34,6 +34,7 @@ class Environment:
     shard: str = ""
     absent: dict[str, str] = field(default_factory=dict)
     emulated: dict[str, str] = field(default_factory=dict)
+    clocks: dict[str, str] = field(default_factory=dict)
     inputs: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     interrupted: bool = False

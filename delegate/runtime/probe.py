@@ -35,6 +35,15 @@ class _Context(ctypes.Structure):
     )
 
 
+Invoke = ctypes.CFUNCTYPE(ctypes.c_int, _Address, _Address)
+
+
+class _Kernel(ctypes.Structure):
+    """The start of TfLiteRegistration."""
+
+    _fields_ = (("init_free_and_prepare", _Address * 3), ("invoke", Invoke))
+
+
 _Prepare = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(_Context), _Address)
 
 
@@ -54,14 +63,15 @@ def _listed(integers: Any) -> tuple[int, ...]:
     return tuple(integers[1 : integers[0] + 1])
 
 
-def _node(context: Any, index: int) -> Any:
-    node, kernel = ctypes.POINTER(_Node)(), _Address()
+def _node(context: Any, index: int) -> tuple[Any, Any]:
+    """And its kernel."""
+    node, kernel = ctypes.POINTER(_Node)(), ctypes.POINTER(_Kernel)()
     failed = context.contents.get_node(context, index, ctypes.byref(node), ctypes.byref(kernel))
-    return None if failed else node.contents
+    return (None, None) if failed else (node.contents, kernel.contents)
 
 
 def _is_subgraph(context: Any, plan: Sequence[int], outputs: Sequence[tuple[int, ...]]) -> bool:
-    nodes = (_node(context, index) for index in range(len(outputs)))
+    nodes = (_node(context, index)[0] for index in range(len(outputs)))
     return bool(plan) == bool(outputs) and all(
         node and _listed(node.outputs) == own for node, own in zip(nodes, outputs, strict=True)
     )
@@ -78,6 +88,7 @@ class Probe:
         self, subgraphs: Mapping[int, Sequence[tuple[int, ...]]] = {}, *, allow_dynamic: bool = True
     ) -> None:
         steps: list[Step] = []
+        kernels: list[Any] = []
         waiting = iter([0, *subgraphs])
 
         def prepare(context: Any, delegate: int) -> int:
@@ -88,12 +99,13 @@ class Probe:
             found = (n for n in waiting if not n or _is_subgraph(context, plan, subgraphs[n]))
             if (subgraph := next(found, None)) is not None:
                 for index in plan:
-                    node = _node(context, index)
+                    node, kernel = _node(context, index)
+                    kernels.append(kernel)
                     tensors = _listed(node.inputs), _listed(node.outputs)
                     steps.append(Step(None if node.delegate else index, *tensors, subgraph))
             return 0
 
-        self.steps = steps
+        self.steps, self.kernels = steps, kernels
         self._delegate = _Delegate(prepare=_Prepare(prepare), flags=int(allow_dynamic))
 
     def apply(self, native: Any) -> bool:

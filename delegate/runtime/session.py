@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import re
 import warnings
@@ -29,7 +30,7 @@ _ENTRY_POINTS = ("tflite_plugin_create_delegate", "tflite_plugin_destroy_delegat
 _NATIVE_ERRORS = (RuntimeError, ValueError, MemoryError)
 
 
-class _Rejected(Exception):
+class Rejected(Exception):
     """Raised by the runtime or the delegate. No other exception can become a verdict."""
 
 
@@ -38,14 +39,16 @@ def _native(function: Callable[..., Value], *arguments: Any, **keywords: Any) ->
         return function(*arguments, **keywords)
     except _NATIVE_ERRORS as error:
         message = str(error).strip()
-    raise _Rejected(message)  # Out here, so that no traceback keeps an interpreter alive.
+    raise Rejected(message)  # Out here, so that no traceback keeps an interpreter alive.
 
 
 class Session:
     def __init__(self, runtime: str, backend: Backend, trace: Trace) -> None:
         """Raises LoadError."""
         self.backend = backend
-        self._trace = trace
+        self.trace = trace
+        # What a task leaves for the worker's later tasks.
+        self.kept: object = None
         self._runtime, _ = runtimes.load(runtime)
         # TensorFlow warns on every interpreter, which would land in every case's native log.
         warnings.simplefilter("ignore")
@@ -57,6 +60,7 @@ class Session:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.kept = None
         self._delegates.clear()
 
     def _load(self, library: str) -> Any:
@@ -85,7 +89,7 @@ class Session:
             return self._runtime.load_delegate(library, dict(options))
         except ValueError as error:
             # The runtime's first line only repeats the library's path.
-            cause = "\n".join([*str(error).splitlines()[1:], self._trace.take_log()]).strip()
+            cause = "\n".join([*str(error).splitlines()[1:], self.trace.take_log()]).strip()
         raise LoadError(cause or "the library refused to create a delegate")
 
     def armnn_library(self) -> str:
@@ -109,7 +113,7 @@ class Session:
             return self._gpu.run(request, lambda: self.run(request, Kernels.PLAIN))
         in_tflite = kernels is not Kernels.BACKEND or self.backend.name == BUILTIN
         execution, interpreter, probe = Execution(in_tflite), None, None
-        self._trace.enter(Stage.PREPARE, in_tflite)
+        self.trace.enter(Stage.PREPARE, in_tflite)
         try:
             interpreter = self._interpreter(request.model, kernels, keep_all=keep is not None)
             self._invoke(interpreter, request, execution, keep)
@@ -123,13 +127,23 @@ class Session:
             elif in_tflite and not request.invokes:
                 probe = Probe(allow_dynamic=False)
                 execution.dynamic = not probe.apply(interpreter._interpreter)
-        except _Rejected as error:
-            execution.failed_at, execution.message = self._trace.position()[0], str(error)
-        self._trace.enter(Stage.RELEASE, in_tflite)
+        except Rejected as error:
+            execution.failed_at, execution.message = self.trace.position()[0], str(error)
+        self.trace.enter(Stage.RELEASE, in_tflite)
         del interpreter, probe
-        self._trace.enter(Stage.MAKE if in_tflite else Stage.CHECK)
-        execution.log = self._trace.take_log()
+        self.trace.enter(Stage.MAKE if in_tflite else Stage.CHECK)
+        execution.log = self.trace.take_log()
         return execution
+
+    def load(self, request: Request) -> tuple[Any, Callable[[], None]]:
+        """An interpreter that is ready to be fed, and its invoke. Both raise Rejected."""
+        if self._gpu:
+            interpreter, invoke = _native(self._gpu.load, request)
+        else:
+            interpreter = self._interpreter(request.model, Kernels.BACKEND, keep_all=False)
+            _allocate(interpreter, request)
+            invoke = interpreter.invoke
+        return interpreter, functools.partial(_native, invoke)
 
     def _invoke(
         self,
@@ -140,16 +154,14 @@ class Session:
     ) -> None:
         if request.subgraph:
             interpreter = SignatureInterpreter(interpreter, request.subgraph, request.outputs)
-        for index, shape in request.resized.items():
-            _native(interpreter.resize_tensor_input, index, shape)
-        _native(interpreter.allocate_tensors)
+        _allocate(interpreter, request)
         written = None if request.subgraph else _written_by_delegate(interpreter._interpreter)
         # Python lists the nodes of the main subgraph only. The plan will tell of the others.
         execution.delegated = written is not None or bool(
             request.subgraphs and not execution.in_tflite
         )
         for invoke in request.invokes:
-            self._trace.enter(Stage.INVOKE, not execution.delegated)
+            self.trace.enter(Stage.INVOKE, not execution.delegated)
             _feed(interpreter, invoke, (written or set()) if request.answered_early else None)
             _native(interpreter.invoke)
             if keep:
@@ -168,12 +180,19 @@ class Session:
             "experimental_delegates": self._delegates if kernels is Kernels.BACKEND else [],
             "experimental_op_resolver_type": self._runtime.OpResolverType[resolver],
             "experimental_preserve_all_tensors": keep_all,
+            "num_threads": self.backend.threads if kernels is Kernels.BACKEND else None,
         }
         if isinstance(model, bytes):
             return _native(self._runtime.Interpreter, model_content=model, **arguments)
         with open(model, "rb") as file:  # The runtimes take only a path that is UTF-8.
             path = f"/proc/self/fd/{file.fileno()}"
             return _native(self._runtime.Interpreter, model_path=path, **arguments)
+
+
+def _allocate(interpreter: Any, request: Request) -> None:
+    for index, shape in request.resized.items():
+        _native(interpreter.resize_tensor_input, index, shape)
+    _native(interpreter.allocate_tensors)
 
 
 def _written_by_delegate(native: Any) -> set[int] | None:
@@ -219,7 +238,7 @@ def _read(interpreter: Any, index: int) -> Array:
     """A view, copied here, so that running out of memory for the copy counts as ours."""
     try:
         return np.array(_native(interpreter.tensor(index)))
-    except _Rejected:
+    except Rejected:
         # Some empty tensors cannot be read.
         details = next(item for item in interpreter.get_output_details() if item["index"] == index)
         if details["shape"].all():
@@ -231,5 +250,5 @@ def _hand_over(
     interpreter: Any, indices: Sequence[int], keep: Callable[[int, Array], None]
 ) -> None:
     for index in indices:
-        with contextlib.suppress(_Rejected):
+        with contextlib.suppress(Rejected):
             keep(index, _read(interpreter, index))

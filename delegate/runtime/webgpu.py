@@ -52,11 +52,21 @@ class WebGpu:
         self.device = f"{adapter[2]}: {adapter[1]}"
         self.is_software = "Software" in adapter[3]
 
+    def load(self, request: Request) -> tuple[Interpreter, Callable[[], None]]:
+        interpreter = Interpreter(_content(request), self._options)
+        interpreter.allocate_tensors(request.resized)
+
+        def invoke() -> None:
+            interpreter.invoke()
+            for index in request.outputs:  # Only reading them waits for the GPU.
+                interpreter.get_tensor(index)
+
+        return interpreter, invoke
+
     def run(self, request: Request, on_cpu: Callable[[], Execution]) -> Execution:
         """`on_cpu` runs the request with no delegate, for a model that is declined whole."""
         execution, stage, interpreter, log = Execution(), Stage.PREPARE, None, ""
-        model = request.model
-        content = model if isinstance(model, bytes) else Path(model).read_bytes()
+        content = _content(request)
         self._trace.enter(stage)
         try:
             interpreter = Interpreter(content, self._options)
@@ -92,6 +102,10 @@ class WebGpu:
             execution.in_tflite = False
         execution.log = log
         return execution
+
+
+def _content(request: Request) -> bytes:
+    return request.model if isinstance(request.model, bytes) else Path(request.model).read_bytes()
 
 
 def _telling(log: str) -> str:

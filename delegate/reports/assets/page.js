@@ -4,6 +4,7 @@
 const SECTIONS = [
   summarySection,
   comparisonSection,
+  speedSection,
   modelSection,
   findingsSection,
   supportSection,

@@ -1,0 +1,94 @@
+"""Node data for Model Explorer. It takes one measure from a file, so there is a file for each."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from delegate import files
+from delegate.graph.graph import Graph
+from delegate.result import FAILURES, WHOLE, Result, Verdict
+from delegate.results.record import Record
+
+_GOOD, _LEFT, _BAD, _UNKNOWN, _TIME = "#8fdca8", "#f6d36b", "#f2777f", "#d5d9e0", "#5b9bf5"
+# By subgraph and node.
+_Data = Mapping[tuple[int, int], Mapping[str, Any]]
+
+
+def documents(record: Record, model: Graph, path: Path) -> Iterator[tuple[Path, str]]:
+    """Of the first backend on which anything failed or, if there is none, of the last."""
+    backends = [backend for _, backend, _ in record.tally]
+    failing = (backend for _, backend, verdict in record.tally if verdict in FAILURES)
+    backend = next(failing, backends[-1] if backends else "")
+    results = [result for result in record if result.backend == backend]
+    nodes = {(r.subgraph, r.node): r for r in results if r.node is not None}
+    measures: dict[str, tuple[str, _Data]] = {
+        "verdict": ("verdict", {place: _verdict(result) for place, result in nodes.items()}),
+        "error": ("error, as a share of the tolerance", dict(_errors(nodes))),
+        "placement": ("placement", dict(_placement(results))),
+        "time": ("milliseconds", dict(_times(results))),
+    }
+    for measure, (title, data) in measures.items():
+        document = json.dumps(_document(model, f"{backend}: {title}", data))
+        if measure == "verdict":
+            yield path, document
+        elif data and not files.is_stream(path):
+            yield path.with_name(f"{path.stem}.{measure}{path.suffix}"), document
+
+
+def _document(model: Graph, name: str, data: _Data) -> dict[str, object]:
+    document: dict[str, Any] = {}
+    for graph in (model, *model.subgraphs):
+        own = {str(node): datum for (number, node), datum in data.items() if number == graph.number}
+        if own:
+            document[_graph_id(graph)] = {"name": name, "results": own}
+    return document
+
+
+def _graph_id(graph: Graph) -> str:
+    """As Model Explorer's reader of TFLite files names it."""
+    return graph.name or ("main" if not graph.number else f"subgraph_{graph.number}")
+
+
+def _verdict(result: Result) -> dict[str, object]:
+    colours = {Verdict.PASS: _GOOD, Verdict.FALLBACK: _LEFT}
+    colour = _BAD if result.verdict in FAILURES else colours.get(result.verdict, _UNKNOWN)
+    return {"value": str(result.verdict), "bgColor": colour}
+
+
+def _errors(nodes: Mapping[tuple[int, int], Result]) -> Iterator[tuple[tuple[int, int], Any]]:
+    for place, result in nodes.items():
+        if (found := result.deviation) and result.verdict is not Verdict.FALLBACK:
+            share = found.error / found.allowed if found.allowed else float(found.error > 0)
+            colour = _BAD if result.verdict in FAILURES else _tint(_LEFT, share)
+            yield place, {"value": float(f"{min(share, 1e30):.3g}"), "bgColor": colour}
+
+
+def _placement(results: Sequence[Result]) -> Iterator[tuple[tuple[int, int], Any]]:
+    steps = dict.fromkeys(step for result in results for step in result.plan)
+    partitions = [step for step in steps if step.delegated]
+    for step in steps:
+        datum = {"value": "TFLite's own kernel", "bgColor": _LEFT}
+        if step.delegated:
+            number = partitions.index(step)
+            datum = {"value": f"partition {number + 1}", "bgColor": (_GOOD, _TIME)[number % 2]}
+        yield from (((step.subgraph, node), datum) for node in step.nodes)
+
+
+def _times(results: Sequence[Result]) -> Iterator[tuple[tuple[int, int], Any]]:
+    """A node that shares a layer or a partition with others gets an equal share of its time."""
+    timing = next((r.timing for r in results if r.timing and r.operator == WHOLE), None)
+    times: dict[int, float] = {}
+    for step in timing.steps if timing else ():
+        for part in step.layers or [step]:
+            for node in part.nodes:
+                times[node] = times.get(node, 0) + part.median_ms / len(part.nodes)
+    longest = max(times.values(), default=0) or 1
+    for node, own in times.items():
+        yield (0, node), {"value": float(f"{own:.3g}"), "bgColor": _tint(_TIME, own / longest)}
+
+
+def _tint(colour: str, share: float) -> str:
+    """Between white and the colour."""
+    channels = (255 + (full - 255) * min(share, 1) for full in bytes.fromhex(colour[1:]))
+    return f"#{bytes(map(round, channels)).hex()}"

@@ -1,0 +1,100 @@
+"""Times in the terminal."""
+
+from collections.abc import Sequence
+
+from delegate.graph.graph import ranges
+from delegate.reports import terminal
+from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
+from delegate.result import FAILURES, WHOLE, Result, StepTime, Timing
+from delegate.results import speed
+from delegate.results.record import Record
+from delegate.runtime.backends import BUILTIN, XNNPACK
+
+_TITLES = ("backend", "verdict", "load", "first", "steady (10-90 %)", "memory")
+_MOST_SHOWN = 3
+
+
+def duration(milliseconds: float) -> str:
+    return f"{milliseconds:,.0f} ms" if milliseconds >= 100 else f"{milliseconds:.3g} ms"
+
+
+def show(record: Record) -> None:
+    terminal.environment(record.environment)
+    timed = speed.timed(record)
+    titles = (*_TITLES, f"against {BUILTIN}", f"against {XNNPACK}")
+    rows: list[Sequence[Sequence[Piece]]] = [[[Styled(title, bold=True)] for title in titles]]
+    for whole in record:
+        if whole.operator == WHOLE and not whole.subgraph:
+            failed = (r.verdict for r in record.notable() if r.backend == whole.backend)
+            verdict = next((each for each in failed if each in FAILURES), whole.verdict)
+            cells = _cells(whole.timing, timed) if whole.timing else ["-"] * (len(titles) - 2)
+            rows.append(
+                [[speed.title(whole, timed)], [verdict_piece(verdict)], *([c] for c in cells)]
+            )
+    table(rows)
+    say("Steady is the median invoke. The ratios are speeds, so above 1 is faster.")
+    if facts := record.environment.clocks:
+        say("; ".join(f"{name}: {fact}" for name, fact in facts.items()))
+    operators = {r.node: r.operator for r in record if r.node is not None and not r.subgraph}
+    for whole, timing in timed:
+        if timing.steps:
+            heading(f"Where the time goes on {speed.title(whole, timed)}")
+            _steps(timing, operators, None if record.verbose else _MOST_SHOWN)
+
+
+def _cells(timing: Timing, timed: Sequence[tuple[Result, Timing]]) -> list[str]:
+    others = {r.backend: t for r, t in timed if t.threads == timing.threads}
+    ratios = (
+        others[name].median_ms / timing.median_ms if name in others else 0
+        for name in (BUILTIN, XNNPACK)
+    )
+    ends = (duration(end).removesuffix(" ms") for end in (timing.low_ms, timing.high_ms))
+    return [
+        duration(timing.load_ms),
+        duration(timing.first_ms),
+        f"{duration(timing.median_ms)} ({'-'.join(ends)})",
+        f"{timing.peak_mb:,.1f} MB",
+        *(f"{ratio:.3g}" if ratio else "-" for ratio in ratios),
+    ]
+
+
+def _steps(timing: Timing, operators: dict[int, str], most: int | None) -> None:
+    total = sum(step.median_ms for step in timing.steps) or 1.0
+
+    def line(milliseconds: float, text: str) -> None:
+        say(f"{milliseconds / total:6.0%}  {duration(milliseconds):>11}  {text}")
+
+    def name(step: StepTime) -> str:
+        if step.delegated:
+            return f"partition of {ranges(step.nodes)}"
+        return f"{ranges(step.nodes)} {operators.get(step.nodes[0], '')}, on TFLite's own kernel"
+
+    for step in sorted(timing.steps, key=lambda step: -step.median_ms)[:most]:
+        line(step.median_ms, name(step))
+        for layer in sorted(step.layers, key=lambda layer: -layer.median_ms)[:most]:
+            line(layer.median_ms, f"  {ranges(layer.nodes)}: {layer.name}")
+    if most and (len(timing.steps) > most or any(step.layers[most:] for step in timing.steps)):
+        say("        -v shows them all")
+    if declined := speed.declined(timing):
+        count = sum(step.delegated for step in timing.steps)
+        say(f"  Declined, which leaves the delegate {count} partition{'s' * (count > 1)}:")
+        splitters = [pair for pair in declined[most:] if pair[1]] if most else []
+        for step, splits in declined[:most] + splitters[:most]:
+            line(step.median_ms, name(step) + "; it lies between two partitions" * splits)
+
+
+def recommendation(record: Record) -> None:
+    if speed.timed(record) and not record.environment.interrupted:
+        say(Styled(speed.recommendation(record), bold=True))
+
+
+def slowdowns(before: Record, after: Record) -> None:
+    if not (pairs := speed.pairs(before, after)):
+        return
+    slower = [(name, old, new) for name, old, new in pairs if speed.is_slower(new, old)]
+    say(f"  slower beyond the noise: {len(slower) or 'none'} of {len(pairs)}")
+    for name, old, new in slower:
+        change = f"{duration(old.median_ms)} -> {duration(new.median_ms)}"
+        say(f"    {name}: ", Styled(f"{change}, {speed.percent(old, new):.0f} % slower", "yellow"))
+    if speed.emulation(before) or speed.emulation(after):
+        say("  these times are from an emulator, and mean nothing for hardware")
