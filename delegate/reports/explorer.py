@@ -47,7 +47,8 @@ def _document(model: Graph, name: str, data: _Data) -> dict[str, object]:
 
 def _graph_id(graph: Graph) -> str:
     """As Model Explorer's reader of TFLite files names it."""
-    return graph.name or ("main" if not graph.number else f"subgraph_{graph.number}")
+    unnamed = f"subgraph_{graph.number}" if graph.number else "main"
+    return graph.name or graph.signature_key or unnamed
 
 
 def _verdict(result: Result) -> dict[str, object]:

@@ -8,10 +8,10 @@ import os
 import subprocess
 import sys
 
-from tests.benchmarks import model, sweep
+from tests.benchmarks import model, profile, sweep
 from tests.support import ROOT
 
-PARTS = ["builtin", "CpuRef", "start-up", "memory", "model"]
+PARTS = ["builtin", "CpuRef", "start-up", "memory", "model", "profile"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
@@ -33,4 +33,5 @@ for part in parts:
     elif part in ("builtin", "CpuRef"):
         sweep.throughput(part, share)
     else:
-        {"start-up": sweep.start_up, "memory": sweep.memory, "model": model.measure}[part]()
+        others = {"start-up": sweep.start_up, "memory": sweep.memory}
+        (others | {"model": model.measure, "profile": profile.measure})[part]()

@@ -30,6 +30,7 @@
  * place     1: only nodes that share their partition; 2: only those whose output stays inside it
  * fuses     with 1, what stays inside a partition is rounded otherwise: by one step, or by 1e-6
  * but_type  not nodes whose first input has this TfLiteType
+ * sleeps    nodes with this builtin code take 50 ms longer, whatever the filters say
  * say       text to print on stderr each time the delegate is applied
  * loads     a file that grows by a byte each time the delegate is created
  * thread    with any value, creating it starts a thread
@@ -66,7 +67,10 @@ static const char *const FAULT_NAMES[FAULT_COUNT] = {
 enum { ANY = -1, VECTOR_WIDTH = 16, JUNK = 0xA5, TENSORS_PER_KERNEL = 8 };
 
 typedef enum { ALONE, WITH_OTHERS, HIDDEN } Place;
-typedef struct { Fault fault; long operator, elements, after, weights, place, fuses, but_type; } Options;
+typedef struct {
+  Fault fault;
+  long operator, elements, after, weights, place, fuses, but_type, sleeps;
+} Options;
 typedef struct { Delegate base; Options options; char *say; } FaultyDelegate;
 
 typedef struct {
@@ -322,6 +326,7 @@ static Status prepare_step(Context *context, const Options *options, Step *step)
 
 static Status invoke_step(Context *context, const Options *options, Step *step) {
   Fault fault = fault_of(context, options, step);
+  if (options->sleeps == step->kernel.code) usleep(50000);
   if (fault == WRITE_NOTHING && !has_output(context, step, DYNAMIC)) return OK;
   if (step->replay) {
     replay_outputs(context, step);
@@ -517,6 +522,7 @@ static const char *read_option(Options *options, const char *key, const char *va
                  : !strcmp(key, "after")    ? &options->after
                  : !strcmp(key, "weights")  ? &options->weights
                  : !strcmp(key, "place")    ? &options->place
+                 : !strcmp(key, "sleeps")   ? &options->sleeps
                  : !strcmp(key, "fuses")    ? &options->fuses
                  : !strcmp(key, "but_type") ? &options->but_type
                                             : NULL;
@@ -540,7 +546,7 @@ static void *idle(void *unused) {
 
 Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count,
                                         void (*report)(const char *)) {
-  Options options = {NONE, ANY, ANY, ANY, ANY, ANY, ANY, ANY};
+  Options options = {NONE, ANY, ANY, ANY, ANY, ANY, ANY, ANY, ANY};
   const char *say = NULL;
   for (size_t i = 0; i < count; i++) {
     const char *problem = NULL;
