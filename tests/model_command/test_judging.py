@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from delegate import build_model
+from delegate.sources import sweep
 from tests.model_command.nets import CODES, Net, edited, scales
 from tests.model_command.planting import (
     FAULTS,
@@ -148,3 +150,28 @@ def test_each_output_has_its_figures_and_each_node_its_error(bench, jobs):
     assert (off.top1, off.top5) == (False, 4)
     assert (off.cosine, off.snr_db) == pytest.approx((155 / 204, 10 * np.log10(204 / 98)))
     assert [(each.node, each.error) for each in whole.growth] == [(0, 7 / 8), (1, 0), (2, 7 / 8)]
+
+
+@pytest.mark.parametrize("fault", ["none", "drift", "zero_small", "wrong_value"])
+def test_model_and_run_give_one_verdict_for_the_same_node_and_answer(bench, tmp_path, fault):
+    names = ["ADD", "MUL", "SOFTMAX", "FULLY_CONNECTED", "MEAN", "EXP", "TRANSPOSE"]
+    cases = [next(iter(sweep.jobs([entry], 0))) for entry in sweep.operators_named(names)]
+    nodes = []
+    for number, job in enumerate(cases):
+        model, inputs = tmp_path / f"{number}.tflite", tmp_path / f"{number}.npz"
+        model.write_bytes(build_model(case := job.recipe()))
+        np.savez(inputs, *[tensor.data for tensor in case.operands if not tensor.constant])
+        nodes.append(bench.jobs(model, inputs)[0])
+    by_run, by_model = (bench.results(jobs, fault) for jobs in (cases, nodes))
+    assert [(r.verdict, r.difference) for r in by_model] == [
+        (r.verdict, r.difference) for r in by_run
+    ]
+    assert ("wrong" in verdicts(by_run)) == (fault != "none")
+
+
+def test_a_last_node_that_is_wrong_only_when_fused_is_not_excused(bench, jobs):
+    """The run that looks inside is right, and says nothing for the real one."""
+    net = Net()
+    net.node("NEG", [net.node("TANH", [net.input([8])])])
+    [whole] = bench.results(jobs(net)[-1:], "wrong_value", place=ONLY_WHEN_FUSED)
+    assert (whole.verdict, whole.difference.index, whole.difference.differing) == ("wrong", (7,), 1)
