@@ -170,6 +170,8 @@ class Result:
     # The flags of the user's own tolerance, if the answer is right only with it.
     relied_on: str = ""
     timing: Timing | None = None
+    # For a failure: the title of the known fault that it matches.
+    known: str = ""
 
 
 @dataclass
@@ -185,6 +187,8 @@ class Finding:
     # The smallest case, made smaller for as long as it failed in the same way.
     shrunk: Result | None = None
     saved_in: str = ""
+    # How many of its cases match each known fault, by title.
+    known: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

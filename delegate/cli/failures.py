@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from delegate.check.test import Expected, Test
+from delegate.engine.backend_runner import BackendRunner
 from delegate.engine.job import Job
 from delegate.engine.pipeline import held_to
 from delegate.engine.runner import Runner, RunnerOf
@@ -17,7 +18,7 @@ from delegate.graph import random_data
 from delegate.graph.graph import ranges
 from delegate.reports import case_folder, reproducer
 from delegate.reports.progress import Progress
-from delegate.result import Finding, Result, Verdict
+from delegate.result import FAILURES, Finding, Result, Verdict
 from delegate.results.record import Record
 from delegate.runtime.backends import BUILTIN
 from delegate.runtime.precision import USUAL
@@ -70,15 +71,18 @@ def follow_up(
         try:
             if job.test().private:
                 job, result = _shareable(job, result, runner_of, real_data)
-            test, folder = job.test(), save_in / unused(_folder_name(job, failure))
+            test = job.test()
+            no_control = _no_control(job, control) if control and not test.private else ""
+            folder = save_in / unused(_folder_name(job, failure))
             reproducer.write(
                 folder,
                 replace(test, expected=_expected(test, result, runner_of)),
-                result,
+                replace(result, command=failure.command),
                 runner.backend(failure.backend),
                 record.environment,
                 case_text=_case_text(test, failure),
                 real_data=real_data,
+                no_control=no_control,
             )
             finding.saved_in = str(folder)
         except Unsupported as why:
@@ -133,6 +137,14 @@ def _shareable(job: Job, failure: Result, runner_of: RunnerOf, real: bool) -> tu
     if real:
         raise Unsupported("it did not fail again")
     raise Unsupported(f"it does not fail with random weights and inputs; {_USE_REAL_DATA}")
+
+
+def _no_control(job: Job, plain: BackendRunner) -> str:
+    """Why plain TFLite is no control for a case, if it is none. Raises Unsupported if it fails."""
+    result = plain.attempt(job)
+    if result.verdict in FAILURES:
+        raise Unsupported(f"TFLite's own kernels fail it too ({result.detail})")
+    return "" if result.verdict is Verdict.PASS else "TFLite's own kernels do not take this model"
 
 
 def _expected(test: Test, result: Result, runner_of: RunnerOf) -> Sequence[Expected]:

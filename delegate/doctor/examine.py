@@ -115,6 +115,8 @@ def _examine_backends(
         with Runner(server, as_named, workers=1, timeout=timeout) as runner:
             checks = [check_backend(runner, backend, diagnosis) for backend in usable]
     facts.backends = runner.environment.backends
+    facts.armnn_release = runner.environment.armnn_release
+    facts.compute_library = runner.environment.compute_library
     facts.gpu, facts.emulated = runner.environment.gpu, facts.emulated | runner.environment.emulated
     delegate_loads = any(b.library and b.name in facts.backends for b in usable)
     for backend, check in zip(usable, checks, strict=True):

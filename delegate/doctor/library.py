@@ -9,7 +9,7 @@ from pathlib import Path
 
 from delegate.doctor import abi, elf
 from delegate.doctor.check import Check, NoAnswer, ask
-from delegate.runtime import backends
+from delegate.runtime import backends, releases
 
 _ENTRY_POINTS = ("tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate")
 _HOW_TO_NAME = "give --delegate LIB or set ARMNN_DELEGATE; docker/cross-test has Arm NN's"
@@ -19,19 +19,10 @@ _USE_CLASSIC = (
     f"Arm NN's is {backends.ARMNN_LIBRARY}, from a build with BUILD_CLASSIC_DELEGATE=1"
 )
 _COPY_AGAIN = "copy or build it again"
-# Arm NN's library knows only its ABI version. These are the releases that brought one in.
-_RELEASES = {(27, 0): "21.11", (32, 0): "23.02", (33, 0): "23.08", (34, 0): "24.11"}
-_GET_VERSION = "_ZN5armnn10GetVersionB5cxx11Ev"
 
 
 class _LinkMap(ctypes.Structure):
     _fields_ = (("address", ctypes.c_void_p), ("name", ctypes.c_char_p))
-
-
-class _ShortString(ctypes.Structure):
-    """libstdc++'s std::string, which keeps up to 15 characters in itself."""
-
-    _fields_ = (("data", ctypes.c_void_p), ("size", ctypes.c_size_t), ("text", ctypes.c_char * 16))
 
 
 def check_library(library: str, timeout: float, *, named: bool) -> list[Check]:
@@ -62,7 +53,7 @@ def check_library(library: str, timeout: float, *, named: bool) -> list[Check]:
 def check_armnn(library: str, timeout: float) -> tuple[Check | None, str]:
     """None if a library that loads has no Arm NN. Also returns the file name of that Arm NN."""
     try:
-        version, path = ask(timeout, _armnn_version, library)
+        version, path = ask(timeout, releases.armnn, library)
     except NoAnswer as error:
         remedy = "state Arm NN's release yourself in a bug report"
         return Check("Arm NN", "warning", f"its version cannot be read: {error}", remedy), ""
@@ -76,14 +67,8 @@ def check_armnn(library: str, timeout: float) -> tuple[Check | None, str]:
 
 
 def describe_release(version: str) -> str:
-    numbers = (*map(int, version.split(".")), 0)[:2]
-    for position, (known, release) in enumerate(_RELEASES.items()):
-        if numbers == known:
-            return f"release {release}"
-        if numbers < known:
-            earlier = f"after {list(_RELEASES.values())[position - 1]} and " if position else ""
-            return f"a release {earlier}before {release}"
-    return f"a release after {release}"
+    release = releases.release_of(version)
+    return f"release {release}" if release[0].isdigit() else f"a release {release}"
 
 
 def _search(name: str) -> str:
@@ -205,15 +190,3 @@ def _check_entry_points(library: str) -> Check:
             f"name the library that exports them; Arm NN's is {backends.ARMNN_LIBRARY}",
         )
     return Check("entry points", "ok", ", ".join(_ENTRY_POINTS))
-
-
-def _armnn_version(library: str) -> tuple[str, str]:
-    """The ABI version and the path of the Arm NN that the delegate brings in."""
-    loaded = ctypes.CDLL(library)
-    maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
-    mapped = re.search(r"/.*/libarmnn\.so((?:\.\d+)*)$", maps, re.MULTILINE)
-    path, version = (mapped[0], mapped[1][1:]) if mapped else ("", "")
-    if get_version := getattr(loaded, _GET_VERSION, None):
-        get_version.restype = _ShortString
-        version = get_version().text.decode()
-    return version, path

@@ -144,8 +144,11 @@ class Loader:
         if not backend.library:
             return
         environment.delegate = backend.library
-        library = runner.perform(Session.armnn_library)
-        environment.armnn = library if library and isinstance(library, str) else None
+        if not environment.armnn_release and isinstance(
+            found := runner.perform(Session.armnn), tuple
+        ):
+            file, environment.armnn_release, environment.compute_library = found
+            environment.armnn = file or None
         try:
             if not self.exclusive:
                 runner.second.start()

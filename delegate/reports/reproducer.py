@@ -12,9 +12,9 @@ from delegate.check.test import Test
 from delegate.check.tolerance import bound_of
 from delegate.engine.runs import is_answered_early
 from delegate.files import naming
-from delegate.reports import case_folder
+from delegate.reports import case_folder, issue
 from delegate.result import Result
-from delegate.runtime.backends import WEBGPU, Backend
+from delegate.runtime.backends import BUILTIN, WEBGPU, Backend
 from delegate.runtime.environment import Environment
 
 
@@ -27,26 +27,38 @@ def write(
     *,
     case_text: str = "",
     real_data: bool = False,
+    no_control: str = "",
 ) -> None:
-    """The script is the same for every fault. All that varies is data, and comes from `test`."""
+    """The script is the same for every fault. All that varies is data, and comes from `test`.
+
+    `no_control` is why plain TFLite cannot be run beside the backend.
+    """
+    if backend.name == BUILTIN:
+        no_control = "the fault is in TFLite's own kernels"
     case_folder.write(folder, test)
     fault = {
         "tool": facts.tool,
         "case": str(test.case or test.graph),
+        "place": issue.place(test),
         "data": "real" if real_data else "synthetic",
         "runtime": facts.runtime,
         "backend": backend.name,
         "verdict": result.verdict,
         "detail": result.detail,
+        "known": result.known,
+        "no_control": no_control,
         "log": result.log,
         "delegate": backend.library,
         "options": dict(backend.options),
         "prefixes": [case_folder.prefix(n) for n in range(len(test.expected or ()))],
         "answered_early": is_answered_early(test.graph),
     }
-    if test.private:  # A warning may quote what a delegate printed about the real model.
-        facts = dataclasses.replace(facts, warnings=[])
+    if test.private:  # These name the user's files, and quote what a delegate said of them.
+        facts = dataclasses.replace(facts, warnings=[], inputs=[])
     texts = {
+        "ISSUE.md": issue.render(
+            test, result, backend, facts, no_control=no_control, real_data=real_data
+        ),
         "case.jsonc": case_text,
         "fault.json": json.dumps(fault, indent=2) + "\n",
         "environment.json": json.dumps(dataclasses.asdict(facts), indent=2) + "\n",

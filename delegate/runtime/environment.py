@@ -39,6 +39,8 @@ class Environment:
     warnings: list[str] = field(default_factory=list)
     interrupted: bool = False
     shards: list[str] = field(default_factory=list)
+    armnn_release: str = ""
+    compute_library: str = ""
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:

@@ -4,10 +4,8 @@ import contextlib
 import ctypes
 import functools
 import os
-import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +13,7 @@ import numpy as np
 from delegate import limits
 from delegate.case import Array
 from delegate.errors import InternalError, LoadError
-from delegate.runtime import runtimes
+from delegate.runtime import releases, runtimes
 from delegate.runtime.backends import BUILTIN, WEBGPU, XNNPACK, Backend
 from delegate.runtime.execution import Execution, Invoke, Kernels, Request
 from delegate.runtime.probe import Probe
@@ -92,11 +90,11 @@ class Session:
             cause = "\n".join([*str(error).splitlines()[1:], self.trace.take_log()]).strip()
         raise LoadError(cause or "the library refused to create a delegate")
 
-    def armnn_library(self) -> str:
-        """The file name of the Arm NN that the delegate brought in. It carries the ABI version."""
-        maps = Path("/proc/self/maps")
-        found = maps.exists() and re.search(rb"/(libarmnn\.so[.\d]*)", maps.read_bytes())
-        return found[1].decode() if found else ""
+    def armnn(self) -> tuple[str, str, str]:
+        """The file name and release of the delegate's Arm NN, and Compute Library's release."""
+        version, path = releases.armnn(self.backend.library or "")
+        release = version and releases.release_of(version)
+        return os.path.basename(path), release, release and releases.compute_library()
 
     def gpu(self) -> tuple[str, bool] | None:
         """WebGPU's device, and whether that is really software."""

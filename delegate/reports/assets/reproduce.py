@@ -1,83 +1,163 @@
-"""Shows the fault that fault.json describes, with only NumPy and a TFLite runtime.
+"""Shows the fault that ISSUE.md describes, with only NumPy and a TFLite runtime.
 
 Usage: python reproduce.py [DELEGATE_LIBRARY]
-Exit status: 0 if the delegate ran the model and its answer is right, anything else if not.
+       python reproduce.py --control           only plain TFLite, with no delegate
+Exit status: 0  the delegate ran the model, and its answer is right
+             1  its answer is wrong, it raised, or it declined the model
+             3  the delegate's library or a runtime does not load, so nothing was shown
+             4  plain TFLite fails here too, so the delegate may not be to blame
+A crash ends the script with its signal.
 """
 
 import contextlib
+import ctypes
 import importlib
 import importlib.util
 import json
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 
+RIGHT, FAULT, NOT_LOADED, CONTROL_FAILS = 0, 1, 3, 4
 here = Path(__file__).parent
 fault = json.loads((here / "fault.json").read_text())
-runtimes = ["ai_edge_litert", "tflite_runtime", "tensorflow.lite.python"]
-# The one that showed the fault, if it is here.
-runtimes.sort(key=lambda name: fault["runtime"].replace("-", "_") not in name)
-package = next(name for name in runtimes if importlib.util.find_spec(name.split(".")[0]))
-tflite = importlib.import_module(f"{package}.interpreter")
-print(ascii(fault["case"]), "on", fault["backend"], flush=True)
 
-library = sys.argv[1] if len(sys.argv) > 1 else fault["delegate"]
-resolver = "BUILTIN" if fault["backend"] == "XNNPACK" else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
-on_gpu = fault["backend"] == "WebGPU"
-if on_gpu:
-    from webgpu_interpreter import Interpreter
 
-    interpreter = Interpreter((here / "model.tflite").read_bytes(), fault["options"])
-else:
-    interpreter = tflite.Interpreter(
-        model_path=str(here / "model.tflite"),
-        experimental_delegates=[tflite.load_delegate(library, fault["options"])] if library else [],
-        experimental_op_resolver_type=tflite.OpResolverType[resolver],
+def not_loaded(what, why):
+    print(f"NOT LOADED: {what}: {why}", file=sys.stderr)
+    sys.exit(NOT_LOADED)
+
+
+def import_runtime():
+    """The one that showed the fault, if it is here."""
+    names = ["ai_edge_litert", "tflite_runtime", "tensorflow.lite.python"]
+    names.sort(key=lambda name: fault["runtime"].replace("-", "_") not in name)
+    try:
+        for name in names:
+            if importlib.util.find_spec(name.split(".")[0]):
+                return importlib.import_module(f"{name}.interpreter")
+    except ImportError as error:
+        not_loaded("the TFLite runtime", error)
+    return not_loaded("a TFLite runtime", "install ai-edge-litert")
+
+
+def load_delegate(tflite, library):
+    try:
+        ctypes.CDLL(library).tflite_plugin_create_delegate  # noqa: B018
+        return tflite.load_delegate(library, fault["options"])
+    except (OSError, AttributeError, ValueError) as error:
+        return not_loaded(library, f"{error}\nGive its path: python reproduce.py DELEGATE_LIBRARY")
+
+
+def differing(actual, expected, tolerance_file):
+    """The flat positions of the wrong elements."""
+    if not tolerance_file.exists():
+        a, b = (x.ravel().view(np.uint8).reshape(-1, x.itemsize) for x in (actual, expected))
+        return np.flatnonzero((a != b).any(axis=1)).tolist()
+    # Infinity may come back as the largest float.
+    a, b = (np.nan_to_num(x, nan=np.nan).ravel().tolist() for x in (actual, expected))
+    return [
+        place
+        for place, (x, y, most) in enumerate(zip(a, b, np.load(tolerance_file).ravel()))  # noqa: B905
+        if not (abs(x - y) <= most or most == np.inf or (x != x and y != y))
+    ]
+
+
+def complaint(actual, expected, tolerance_file):
+    if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
+        return f"is {actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
+    if not (wrong := differing(actual, expected, tolerance_file)):
+        return ""
+    first = [int(n) for n in np.unravel_index(wrong[0], expected.shape or (1,))]
+    wanted, got = (" ".join(map(str, x.ravel()[wrong[0] :][:6])) for x in (expected, actual))
+    return (
+        f"differs in {len(wrong)} of {expected.size} elements, from {first} on\n"
+        f"    expected {wanted}\n    actual   {got}"
     )
-interpreter.allocate_tensors()
-delegated = on_gpu or any(node["op_name"] == "DELEGATE" for node in interpreter._get_ops_details())
-if not delegated and fault["backend"] != "builtin":
-    sys.exit("the delegate declined the model, so this shows nothing")
 
-right = True
-for prefix in fault["prefixes"]:  # One for each invoke.
+
+def is_right(interpreter, prefix, name, may_fill):
+    """Runs one invoke."""
     outputs = [tensor["index"] for tensor in interpreter.get_output_details()]
     wanted = [np.load(here / f"{prefix}expected_{n}.npy") for n in range(len(outputs))]
-    for index, expected in zip(outputs, wanted):  # noqa: B905
+    for index, expected in zip(outputs, wanted) if may_fill else ():  # noqa: B905
         # So that what a kernel leaves unwritten cannot be right by luck.
         far = ~expected if expected.dtype == bool else np.where(abs(expected * 1.0) > 50, 0, 100)
-        if delegated or not fault["answered_early"]:
-            with contextlib.suppress(ValueError):  # A dynamic output has no memory yet.
-                interpreter.set_tensor(index, np.asarray(far, expected.dtype))
+        with contextlib.suppress(ValueError):  # A dynamic output has no memory yet.
+            interpreter.set_tensor(index, np.asarray(far, expected.dtype))
     for number, tensor in enumerate(interpreter.get_input_details()):
         file = here / f"{prefix}input_{number}.npy"
         if file.exists() and np.load(file).size:
-            print("input   ", np.load(file).ravel(), flush=True)
             interpreter.set_tensor(tensor["index"], np.load(file))
     interpreter.invoke()
+    right = True
     for number, (index, expected) in enumerate(zip(outputs, wanted)):  # noqa: B905
-        tolerance = here / f"{prefix}tolerance_{number}.npy"
         found = next(t for t in interpreter.get_output_details() if t["index"] == index)
         is_empty = not found["shape"].all()  # get_tensor() refuses some empty tensors.
         actual = (
             np.empty(found["shape"], found["dtype"]) if is_empty else interpreter.get_tensor(index)
         )
-        print("expected", expected.ravel(), list(expected.shape))
-        print("actual  ", actual.ravel(), list(actual.shape), flush=True)
-        if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
-            right = False
-        elif not tolerance.exists():
-            right &= actual.tobytes() == expected.tobytes()
-        else:
-            # Infinity may come back as the largest float.
-            a, b = (np.nan_to_num(x, nan=np.nan).ravel().tolist() for x in (actual, expected))
-            right &= all(
-                abs(x - y) <= most or most == np.inf or (x != x and y != y)
-                for x, y, most in zip(a, b, np.load(tolerance).ravel())  # noqa: B905
-            )
+        wrong = complaint(actual, expected, here / f"{prefix}tolerance_{number}.npy")
+        print(f"  {name}: output {number} {wrong or 'is right'}", flush=True)
+        right &= not wrong
+    return right
 
-if right and on_gpu and not interpreter.all_on_gpu:
-    sys.exit("right, but the GPU did not run all of the model")
-print("right" if right else "WRONG", flush=True)
-sys.exit(0 if right else 1)
+
+def run(tflite, backend, delegates):
+    """Whether every invoke is right."""
+    resolver = "BUILTIN" if backend == "XNNPACK" else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+    on_gpu = backend == "WebGPU"
+    if on_gpu:
+        from webgpu_interpreter import Interpreter
+
+        interpreter = Interpreter((here / "model.tflite").read_bytes(), fault["options"])
+    else:
+        interpreter = tflite.Interpreter(
+            model_path=str(here / "model.tflite"),
+            experimental_delegates=delegates,
+            experimental_op_resolver_type=tflite.OpResolverType[resolver],
+        )
+    interpreter.allocate_tensors()
+    delegated = on_gpu or any(n["op_name"] == "DELEGATE" for n in interpreter._get_ops_details())
+    if not delegated and backend != "builtin":
+        sys.exit("the delegate declined the model, so this shows nothing")
+    may_fill = delegated or not fault["answered_early"]
+    invokes = enumerate(fault["prefixes"], 1)
+    answers = [is_right(interpreter, prefix, f"invoke {n}", may_fill) for n, prefix in invokes]
+    if all(answers) and on_gpu and not interpreter.all_on_gpu:
+        sys.exit("right, but the GPU did not run all of the model")
+    return all(answers)
+
+
+def control_passes():
+    """In a process of its own, so that it leaves no right answers in this one's memory."""
+    if fault["no_control"]:
+        print(f"no control: {fault['no_control']}")
+        return True
+    done = subprocess.run([sys.executable, __file__, "--control"], capture_output=True)
+    word = "FAILS TOO; --control shows how" if done.returncode else "right"
+    print(f"plain TFLite, as a control: {word}")
+    return not done.returncode
+
+
+def main(argument=None):
+    tflite, is_control = import_runtime(), argument == "--control"
+    backend = "builtin" if is_control else fault["backend"]
+    library = None if is_control else argument or fault["delegate"]
+    print(ascii(": ".join(filter(None, [fault["place"], fault["case"]])))[1:-1], flush=True)
+    failure = FAULT if is_control or control_passes() else CONTROL_FAILS
+    print("plain TFLite:" if is_control else f"{backend}:", flush=True)
+    delegates = [load_delegate(tflite, library)] if library else []
+    try:
+        word = "right" if run(tflite, backend, delegates) else "WRONG"
+    except (RuntimeError, ValueError, MemoryError) as error:
+        print(f"  {ascii(str(error).strip())[1:-1] or 'no message'}")
+        word = "RAISED"
+    print(word, flush=True)
+    return RIGHT if word == "right" else failure
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:2]))
