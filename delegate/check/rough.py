@@ -6,6 +6,7 @@ when very far, and in between it cannot be judged.
 
 import functools
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,6 +44,13 @@ def mismatch(
 
     fed = [(errors(a, b).max(initial=0), _unit(a, rule)) for a, b, rule in pairs(node.operands)]
     times = max([1.0, *(error / (size or 1e-30) for error, size in fed)])
+    # One step may become any number of them in the quantised nodes of a subgraph.
+    called = (
+        each
+        for first in graph.called_by([node])
+        for each in replace(first, subgraphs=graph.subgraphs).reached()
+    )
+    has_steps = any(e.scales and not e.constant for each in called for e in each.tensors.values())
     is_doubtful = False
     for value, answer, rule in pairs(node.results):
         if compare(value, answer, rule):
@@ -50,7 +58,7 @@ def mismatch(
             # An integer, such as an index, may go anywhere for the least change in the operands.
             can_tell = _unit(value, rule) or not any(error for error, _ in fed)
             far = Tolerance(times * _far(value, rule))
-            if can_tell and (found := compare(value, answer, far)):
+            if can_tell and not has_steps and (found := compare(value, answer, far)):
                 return found
     if is_doubtful:
         raise Unsupported(why)

@@ -47,6 +47,8 @@ class Test:
     against_plain: bool = False
     # Its weights and inputs are a user's, so a reproducer gets others.
     private: bool = False
+    # It may also be run with its inner tensors as outputs.
+    look_inside: bool = True
     # The user's files that its invokes are fed from, as far as they go.
     samples: Sequence[str] = ()
     # Said with its verdict.

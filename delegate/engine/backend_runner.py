@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from delegate.check import verdict
-from delegate.engine.job import Job
+from delegate.check.test import Test
+from delegate.engine.job import Job, given
 from delegate.engine.warm_up import smallest_job
 from delegate.errors import BackendHangs, InputError, InternalError, LoadError
 from delegate.result import FAILURES, Result, Verdict
@@ -143,12 +144,25 @@ class BackendRunner:
         return self._blame(job, again) if isinstance(again, Crash) else alone
 
     def _blame(self, job: Job, crash: Crash) -> Result:
+        if crash.signal and (result := self._without_looking_inside(job, crash)):
+            return result
         control = None
         if crash.stage is Stage.PREPARE and not crash.in_tflite:  # TFLite's own runs then too.
             [answer] = self._control.perform([replace(job, review=None)])
             control = answer if isinstance(answer, Crash) else None
         outcome = verdict.blamed(crash, on_builtin=self.backend.name == BUILTIN, control=control)
         return self._crash_result(job, crash, outcome)
+
+    def _without_looking_inside(self, job: Job, crash: Crash) -> Result | None:
+        """A user's model is not to blame for a crash that needs its inner tensors as outputs."""
+        test = None if crash.stage in (Stage.LOAD, Stage.MAKE) else job.recipe()
+        if not isinstance(test, Test) or not test.private or test.graph.is_one_node:
+            return None
+        remark = f"with its inner tensors as outputs, the process {crash}"
+        closed = replace(test, look_inside=False, remark=remark)
+        with contextlib.closing(self._fresh):
+            [answer] = self._answers(self._fresh, [replace(job, recipe=given(closed), review=None)])
+        return answer if isinstance(answer, Result) else None
 
     def _result(self, job: Job, answer: Result | Crash) -> Result:
         if isinstance(answer, Result):

@@ -52,6 +52,8 @@ class Inside:
 
 def look(runs: Runs, precision: Precision, *, outputs_are_right: bool) -> Inside:
     """If the outputs are right, a node that is wrong alone is left to its own result."""
+    if not runs.test.look_inside:
+        return Inside(doubt="it cannot be run with its inner tensors as outputs")
     try:
         exposed = _Exposed(runs, precision)
     except Unsupported as why:

@@ -27,7 +27,8 @@
  * elements  only nodes whose first output has this many elements
  * after     only nodes fed by a node of the same partition with this builtin code
  * weights   only nodes whose second operand is a constant, with this sum of its first 64 bytes
- * place     1: only nodes that share their partition; 2: only those whose output stays inside it
+ * place     1: only nodes that share their partition; 2: only those whose output stays inside it;
+ *           3: only those of 1 whose output leaves it
  * fuses     with 1, what stays inside a partition is rounded otherwise: by one step, or by 1e-6
  * but_type  not nodes whose first input has this TfLiteType
  * sleeps    nodes with this builtin code take 50 ms longer, whatever the filters say
@@ -150,7 +151,8 @@ static Fault fault_of(Context *context, const Options *options, const Step *step
   if (options->operator != ANY && options->operator != step->kernel.code) return NONE;
   if (options->after != ANY && !step->follows) return NONE;
   if (options->weights != ANY && options->weights != weights_sum(context, step)) return NONE;
-  if (options->place > (long)step->place) return NONE;
+  if (options->place > HIDDEN ? step->place != WITH_OTHERS : options->place > (long)step->place)
+    return NONE;
   const Ints *inputs = step->node.inputs;
   if (options->but_type != ANY && options->but_type == context->tensors[inputs->at[0]].type)
     return NONE;

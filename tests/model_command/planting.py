@@ -19,7 +19,7 @@ from delegate.sources.feeding import Feeding
 from tests.model_command.nets import CODES, CONVOLUTION, Net, scales
 
 FAULTS = ("zeros", "swap_channels", "drop_zero_point")
-WITH_NEIGHBOURS, ONLY_WHEN_FUSED = 1, 2
+WITH_NEIGHBOURS, ONLY_WHEN_FUSED, ONLY_AS_AN_OUTPUT = 1, 2, 3
 
 
 def deep_quantised(layers=24):
@@ -78,7 +78,7 @@ class Bench:
 
     def results(self, jobs, fault="none", precision=USUAL, **options):
         with self._on("external", {"fault": fault, **options}, precision) as runner:
-            return [runner.attempt(job) for job in jobs]
+            return runner.judge([replace(job, review=None) for job in jobs])
 
 
 def _try_all(bench, path):

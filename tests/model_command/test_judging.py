@@ -5,9 +5,10 @@ import pytest
 
 from delegate import build_model
 from delegate.sources import sweep
-from tests.model_command.nets import CODES, Net, edited, scales
+from tests.model_command.nets import CODES, Net, edited, loop, scales
 from tests.model_command.planting import (
     FAULTS,
+    ONLY_AS_AN_OUTPUT,
     ONLY_WHEN_FUSED,
     WITH_NEIGHBOURS,
     deep_quantised,
@@ -175,3 +176,24 @@ def test_a_last_node_that_is_wrong_only_when_fused_is_not_excused(bench, jobs):
     net.node("NEG", [net.node("TANH", [net.input([8])])])
     [whole] = bench.results(jobs(net)[-1:], "wrong_value", place=ONLY_WHEN_FUSED)
     assert (whole.verdict, whole.difference.index, whole.difference.differing) == ("wrong", (7,), 1)
+
+
+def test_a_crash_that_only_looking_inside_brings_out_is_not_the_models(bench, jobs):
+    net = Net()
+    net.node("NEG", [net.node("TANH", [net.input([8])])])
+    found, fault = jobs(net)[-1:], {"fault": "crash_invoke", "place": ONLY_AS_AN_OUTPUT}
+    [inner] = bench.results(found, operator=CODES["TANH"], **fault)
+    [last] = bench.results(found, operator=CODES["NEG"], **fault)
+    assert verdicts([inner, last]) == ["pass", "crash"]
+    assert "with its inner tensors as outputs, the process died with SIGSEGV" in inner.detail
+
+
+def test_rounding_in_a_quantised_loop_is_not_called_a_fault(bench, tmp_path):
+    def body(net, x):
+        x = net.node("QUANTIZE", [x], like={"element": "int8", "scales": scales(1 / 64)})
+        x = net.binary("MUL", x, net.constant([3], "int8", scales=scales(1)))
+        return net.node("DEQUANTIZE", [x], like={"element": "float32", "scales": None}, version=2)
+
+    found = bench.jobs(loop(tmp_path / "m.tflite", body, shape=(256,)))
+    [whole] = bench.results(found[-1:], fuses=1)
+    assert (whole.verdict, whole.deviation.error > 0.1) == ("unsupported", True)
