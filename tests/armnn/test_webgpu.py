@@ -37,9 +37,8 @@ def test_only_what_the_gpu_ran_passes_and_its_fault_is_reproduced(cli, tmp_path)
 def test_float16_arithmetic_is_an_option(cli):
     arguments = ["--backend", "WebGPU", "--delegate-options", "enforce_f32:0"]
     [result] = cli("sweep", "--id", "sweep/ADD", *arguments, report=True).results
-    difference = result["difference"]
-    assert float(difference["actual"]) == pytest.approx(float(difference["expected"]), abs=0.01)
-    assert "enforce_f32:0" in result["command"]
+    assert result["verdict"] == "pass"
+    assert "float16" in str(result["relied_on"])
 
 
 def test_a_model_that_the_gpu_runs_in_part_is_no_pass(cli, tmp_path):
