@@ -1,14 +1,15 @@
 """Limits on input, set above real use. docs/case-files.md states them."""
 
 import math
+import os
 from collections.abc import Sequence
 
 from delegate.errors import Unsupported
 
 MIB = 2**20
 FILE_BYTES = 64 * MIB
-# What a board with 1 GB can spare beside the runtime.
-CASE_FILE_MEMORY = 600 * MIB
+# What the machine can spare beside the runtime.
+CASE_FILE_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 7 // 10
 NESTING = 32
 RANK = 16
 TENSOR_BYTES = 256 * MIB

@@ -11,7 +11,7 @@ from delegate.reports import json_report
 from delegate.result import ALWAYS, Finding, Repair, Result
 from delegate.runtime.environment import Environment
 from delegate.sources.case_schema import CASE_FILE
-from tests import operator_table
+from tests import examples, operator_table
 from tests.support import ROOT
 
 
@@ -56,3 +56,5 @@ GENERATED = {
 if __name__ == "__main__":
     for path, make in GENERATED.items():
         (ROOT / path).write_text(make(), "utf-8")
+    for path, make in examples.EXAMPLES.items():
+        (ROOT / path).write_bytes(make())

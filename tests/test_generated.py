@@ -6,6 +6,7 @@ import pytest
 
 import delegate
 from delegate.sources import case_writer
+from tests.examples import EXAMPLES
 from tests.generated import GENERATED
 from tests.support import ROOT, addition, write_cases
 
@@ -19,6 +20,11 @@ def validator(name):
 @pytest.mark.parametrize("path", GENERATED)
 def test_the_committed_file_is_up_to_date(path):
     assert (ROOT / path).read_text("utf-8") == GENERATED[path](), "run python -m tests.generated"
+
+
+@pytest.mark.parametrize("path", EXAMPLES)
+def test_the_example_model_is_up_to_date(path):
+    assert (ROOT / path).read_bytes() == EXAMPLES[path](), "run python -m tests.generated"
 
 
 def test_real_reports_validate(cli, faulty, tmp_path):

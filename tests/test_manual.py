@@ -7,13 +7,20 @@ import pytest
 
 from delegate import build_model, load_cases
 from delegate.operators import registry
+from delegate.runtime import runtimes
 from delegate.sources import sweep
-from tests import tflite_faults
+from tests import manual, tflite_faults
+from tests.manual import blocks
 from tests.support import ROOT
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+@pytest.mark.parametrize(
+    "page", [page for page in manual.PAGES if not manual.needs_armnn(page)], ids=lambda p: p.name
+)
+def test_the_commands_print_what_the_page_shows(page, tmp_path):
+    if runtimes.choose(None) != "litert":
+        pytest.skip("the pages show a fault of LiteRT's XNNPACK")
+    manual.follow(page, tmp_path)
 
 
 def test_the_case_files_pass(cli, tmp_path):
@@ -34,7 +41,7 @@ def test_a_new_operator_needs_its_entry_and_nothing_else(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+    "page", [ROOT / "README.md", *ROOT.glob("docs/**/*.md")], ids=lambda p: p.name
 )
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())

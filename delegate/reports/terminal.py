@@ -27,6 +27,8 @@ def show(record: Record, *, grouped: bool) -> None:
         _backends(record)
     if record.verbose or status.problems(record):
         reasons(record)
+    elif not (grouped or record.baseline):  # Remarks on a user's own files.
+        reasons(record, [Verdict.PASS])
     if grouped:
         findings(record)
     else:
@@ -81,12 +83,12 @@ def counts(tally: Iterable[tuple[Verdict, int]]) -> list[Piece]:
     return pieces[1:] or ["-"]
 
 
-def reasons(record: Record) -> None:
+def reasons(record: Record, verdicts: Sequence[Verdict] = tuple(Verdict)) -> None:
     """Why cases did not reach the backend, and which files the reference doubts."""
     tallies: dict[Verdict, Counter[tuple[str, str]]] = {}
     examples: dict[tuple[str, str], Result] = {}
     declined: dict[str, Counter[str]] = {}
-    for result in record.notable():
+    for result in filter(lambda result: result.verdict in verdicts, record.notable()):
         if result.verdict is Verdict.FALLBACK and result.operators and result.plan:
             left = {result.operators[n] for s in result.plan if not s.delegated for n in s.nodes}
             declined.setdefault(result.backend, Counter()).update(sorted(left))
