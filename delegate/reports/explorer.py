@@ -29,7 +29,7 @@ def documents(record: Record, model: Graph, path: Path) -> Iterator[tuple[Path, 
         "time": ("milliseconds", dict(_times(results))),
     }
     for measure, (title, data) in measures.items():
-        document = json.dumps(_document(model, f"{backend}: {title}", data))
+        document = json.dumps(_document(model, f"{title} ({backend})", data))
         if measure == "verdict":
             yield path, document
         elif data and not files.is_stream(path):

@@ -104,6 +104,7 @@ class Journal:
             raise InputError("it is not a journal; name a new file")
         self._file.seek(0)
         running: dict[object, Key] = {}
+        entry: Mapping[str, Any] = {}
         for place, entry in entries(self._file):
             try:
                 if "journal" in entry:
@@ -120,6 +121,11 @@ class Journal:
                     running, self.has_died = {}, False
             except (LookupError, TypeError, AttributeError):
                 raise InputError(f"the journal is damaged at byte {place:,}") from None
+        if entry.get("finished") is True:
+            self._environment.warn(
+                f"{self.path} is of a finished run, whose results are shown again; "
+                "delete it to test afresh"
+            )
         self.deaths.update(set(running.values()))
         for key in self.deaths.keys() & self._places.keys():
             del self.deaths[key]

@@ -47,8 +47,8 @@ def _document(path: Path) -> list[Any]:
     memory = 2 * len(text) + sum(text.count(mark) * size for mark, size in _BYTES_EACH.items())
     if memory > limits.CASE_FILE_MEMORY:
         raise InputError(
-            f"{path}: reading it would take about {memory // limits.MIB:,} MiB of memory, over this "
-            f"machine's limit of {limits.CASE_FILE_MEMORY // limits.MIB:,} MiB; split it up"
+            f"{path}: reading it would take about {memory // limits.MIB:,} MiB of memory, over "
+            f"this machine's limit of {limits.CASE_FILE_MEMORY // limits.MIB:,} MiB; split it up"
         )
     try:
         document = pyjson5.decode(text, maxdepth=limits.NESTING)

@@ -110,3 +110,9 @@ def test_the_journal_of_another_run_is_refused_and_left(cli, faulty, three_cases
     assert "the runtime version was 0" in refusal()
     (tmp_path / "journal").write_bytes(before := b"my notes")
     assert "it is not a journal" in refusal()
+
+
+def test_a_finished_journal_does_not_pass_for_a_fresh_run(cli, three_cases):
+    first, again = (cli(three_cases, "--backend", "builtin", "--journal", "j") for _ in range(2))
+    assert "finished run" not in first.out
+    assert "j is of a finished run, whose results are shown again" in again.out
