@@ -9,7 +9,7 @@ from delegate.runtime.execution import Execution, Step
 
 
 def steps(graph: Graph, execution: Execution) -> tuple[PlanStep, ...]:
-    """The plan in its order, for several nodes under a delegate. Nodes on the CPU are joined.
+    """The plan in its order, for several nodes under a delegate. Nodes left to TFLite are joined.
 
     The subgraphs that TFLite's own nodes call follow. One whose caller is delegated never runs.
     """
@@ -47,7 +47,7 @@ def describe(plan: Sequence[PlanStep]) -> str:
     share = f"only {taken} of {total}" if taken < total else f"all {total}"
     parts = []
     for subgraph, own in itertools.groupby(plan, lambda step: step.subgraph):
-        order = (f"{'delegate' if s.delegated else 'CPU'}: {ranges(s.nodes)}" for s in own)
+        order = (f"{'delegate' if s.delegated else 'TFLite'}: {ranges(s.nodes)}" for s in own)
         parts.append(f"in subgraph {subgraph}, " * bool(subgraph) + " > ".join(order))
     return f"the delegate ran {share} nodes ({' | '.join(parts)})" if plan else ""
 

@@ -1,4 +1,4 @@
-"""Made-up values for a model's tensors: seeded inputs, and stand-ins for a user's data."""
+"""Random values for a model's tensors: seeded inputs, and stand-ins for a user's data."""
 
 import math
 from collections import defaultdict
@@ -144,7 +144,7 @@ def _is_like_a_shape(node: Node, spec: TensorSpec) -> bool:
 
 
 def anonymous(graph: Graph, seed: int, amplitude: float) -> Graph:
-    """The graph with made-up weights and inputs. Raises Unsupported if data would remain."""
+    """The graph with random weights and inputs. Raises Unsupported if data would remain."""
     for node in graph.nodes:
         if node.custom_name or node.custom_options:
             raise Unsupported("a custom operator's name and options may hold your data")
@@ -156,7 +156,7 @@ def anonymous(graph: Graph, seed: int, amplitude: float) -> Graph:
     for number, spec in graph.tensors.items():
         values: tuple[Stored | Array, ...] = ()
         if spec.element == "string":
-            raise Unsupported("strings cannot be made up")
+            raise Unsupported("strings cannot be replaced by random ones")
         if spec.constant or number in graph.inputs:
             invokes = range(1 if spec.constant else graph.invokes)
             made = (maker.value(number, amplitude, invoke) for invoke in invokes)

@@ -24,7 +24,7 @@ def delegate_more(checker: Checker, changes: Changes, check: Check) -> tuple[Cha
     """More changes for a model that is right with `changes`. They are still to be proved."""
     stretches = list(_on_the_cpu(check, changes))
     declined = {place for _, places in stretches for place in places}
-    say(f"trying rewrites of {counted(len(declined), 'node')} left on the CPU", error=True)
+    say(f"trying rewrites of {counted(len(declined), 'node')} left to TFLite", error=True)
     taken, wholes = _taken(checker, declined), check.wholes
     kept: dict[Place, Replacement] = {}
     account = []

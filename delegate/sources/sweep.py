@@ -26,7 +26,7 @@ _STRIDE = 7919  # A prime above any axis's length, so that stepping by it visits
 _PAIRS_BEFORE_LATER_OPERATORS = 2
 
 # The axes on which a case is not at the first value, in alphabetical order.
-Departures: TypeAlias = tuple[tuple[str, Any], ...]
+Changes: TypeAlias = tuple[tuple[str, Any], ...]
 Item = TypeVar("Item")
 
 
@@ -83,7 +83,7 @@ def job_for(case_id: str) -> Job:
     prefix, operator, *parts = [*case_id.split("/"), ""][: max(2, case_id.count("/") + 1)]
     if prefix.lower() != PREFIX:
         raise InputError(f"{case_id!r} is no id of the sweep: they start with {PREFIX}/OPERATOR")
-    space, seed, departures = Space(*operators_named([operator])), 0, {}
+    space, seed, changes = Space(*operators_named([operator])), 0, {}
     for part in parts:
         name, _, text = part.lower().partition("=")
         values = {str(value).lower(): value for value in space.values(name)}
@@ -92,10 +92,10 @@ def job_for(case_id: str) -> Job:
         elif text not in values:
             raise InputError(f"{case_id!r}: {space.operator.name} has no {part!r} to sweep")
         elif values[text] != space.base[name]:
-            departures[name] = values[text]
-    if not space.admits(tuple(departures.items())):
+            changes[name] = values[text]
+    if not space.admits(tuple(changes.items())):
         raise InputError(f"{case_id!r}: these values make no case together")
-    return space.job(tuple(sorted(departures.items())), seed)
+    return space.job(tuple(sorted(changes.items())), seed)
 
 
 class Space:
@@ -109,58 +109,58 @@ class Space:
     def values(self, axis: str) -> Sequence[Any]:
         return self._axes[axis].values if axis in self._axes else ()
 
-    def admits(self, departures: Departures) -> bool:
-        point = self.base | dict(departures)
-        for name, _ in departures:
+    def admits(self, changes: Changes) -> bool:
+        point = self.base | dict(changes)
+        for name, _ in changes:
             when = self._axes[name].when
             if when and not when(point):
                 return False
         return True
 
     @functools.cached_property
-    def cover(self) -> list[Departures]:
-        """For each value, the case that has it with the fewest other departures."""
-        cover: list[Departures] = [(), *self._at_depth(1)]
-        covered = {pair for departures in cover for pair in departures}
+    def cover(self) -> list[Changes]:
+        """For each value, the case that has it with the fewest other changes."""
+        cover: list[Changes] = [(), *self._at_depth(1)]
+        covered = {pair for changes in cover for pair in changes}
         missing = {(a.name, v) for a in self._axes.values() for v in a.values[1:]} - covered
-        for departures in itertools.chain(*map(self._at_depth, range(2, _DEPTH + 1))):
+        for changes in itertools.chain(*map(self._at_depth, range(2, _DEPTH + 1))):
             if not missing:
                 break
-            if missing.intersection(departures):
-                cover.append(departures)
-                missing.difference_update(departures)
+            if missing.intersection(changes):
+                cover.append(changes)
+                missing.difference_update(changes)
         return cover
 
     def jobs(self, stage: int, seed: int) -> Iterator[Job]:
         done = set(self.cover)
         todo = self.cover if stage == 1 else (d for d in self._at_depth(stage) if d not in done)
-        return (self.job(departures, seed) for departures in todo)
+        return (self.job(changes, seed) for changes in todo)
 
-    def job(self, departures: Departures, seed: int) -> Job:
+    def job(self, changes: Changes, seed: int) -> Job:
         name = self.operator.name
         suite = f"{PREFIX}/{name}"
-        case_id = suite + "".join([f"/{axis}={value}" for axis, value in departures])
+        case_id = suite + "".join([f"/{axis}={value}" for axis, value in changes])
         if seed:
             case_id += f"/seed={seed}"
-        recipe = functools.partial(_make, name, case_id, departures)
-        return Job(case_id, suite, case_id, name, recipe, (PREFIX,), True, traits=departures)
+        recipe = functools.partial(_make, name, case_id, changes)
+        return Job(case_id, suite, case_id, name, recipe, (PREFIX,), True, traits=changes)
 
-    def _at_depth(self, depth: int) -> Iterator[Departures]:
+    def _at_depth(self, depth: int) -> Iterator[Changes]:
         others = [[(axis.name, value) for value in axis.values[1:]] for axis in self._axes.values()]
         return filter(self.admits, _scattered(list(itertools.combinations(others, depth))))
 
 
-def _scattered(groups: list[tuple[list[tuple[str, Any]], ...]]) -> Iterator[Departures]:
+def _scattered(groups: list[tuple[list[tuple[str, Any]], ...]]) -> Iterator[Changes]:
     """Every combination within each group of axes. Groups take turns, so neighbours are unlike."""
     totals = [math.prod(map(len, group)) for group in groups]
     for step in range(max(totals, default=0)):
         for group, total in zip(groups, totals, strict=True):
             if step < total:
-                number, departures = step * _STRIDE % total, []
+                number, changes = step * _STRIDE % total, []
                 for pairs in group:
                     number, position = divmod(number, len(pairs))
-                    departures.append(pairs[position])
-                yield tuple(departures)
+                    changes.append(pairs[position])
+                yield tuple(changes)
 
 
 def _in_turn(streams: list[Iterator[Item]]) -> Iterator[Item]:
@@ -174,8 +174,8 @@ def _in_turn(streams: list[Iterator[Item]]) -> Iterator[Item]:
         streams = unfinished
 
 
-def _make(operator: str, case_id: str, departures: Departures) -> Case:
+def _make(operator: str, case_id: str, changes: Changes) -> Case:
     entry = registry()[operator]
-    point = entry.base | dict(departures)
+    point = entry.base | dict(changes)
     draft = entry.draft(point, Draw(case_id, point))
     return replace(draft, operator=operator, outputs=entry.answers(draft), id=case_id)

@@ -103,7 +103,7 @@ def test_a_partial_delegation_is_a_fallback_with_its_real_partitions(cli, faulty
     run = cli("model", net.save(tmp_path / "m.tflite"), *arguments, report=True)
     assert (run.status, failing(run)) == (0, {1: "fallback", None: "fallback"})
     # TFLite moves node 2 ahead of node 1, which the order of the file would not tell.
-    plan = "only 3 of 4 nodes (delegate: nodes 0, 2 > CPU: node 1 > delegate: node 3)"
+    plan = "only 3 of 4 nodes (delegate: nodes 0, 2 > TFLite: node 1 > delegate: node 3)"
     assert plan in run.results[-1]["detail"]
     assert "node 1 on external: faulty delegate: operator 28 is not supported" in run.out
 

@@ -45,7 +45,7 @@ def test_the_table_of_errors_sorts(show, tmp_path):
 
 
 def test_a_report_with_no_plan_has_its_words_at_the_top(show, tmp_path):
-    detail = "the delegate ran only 4 of 5 nodes (delegate: nodes 0-3 > CPU: node 4)"
+    detail = "the delegate ran only 4 of 5 nodes (delegate: nodes 0-3 > TFLite: node 4)"
     page = show(save(tmp_path / "a.json", [*NODES, whole("fallback", detail=detail)]))
     assert page.each(".model .detail") == [detail]
     assert page.in_view(".model .detail")
