@@ -173,7 +173,7 @@ def _zip_offsets(source: Path, data: mmap.mmap) -> set[tuple[int, str]]:
     try:
         with zipfile.ZipFile(source) as archive:
             entry, count = archive.start_dir, len(archive.infolist())
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+    except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError):
         return set()
     directory_offset = data.rfind(b"PK\5\6") + 16
     if data[directory_offset : directory_offset + 4] != struct.pack("<I", entry):

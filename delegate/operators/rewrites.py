@@ -61,7 +61,8 @@ def _scalars_as_vectors(edit: Replacement) -> None:
 
 
 def _equal_ranks(edit: Replacement) -> None:
-    _with_shapes(edit, _of_equal_rank(_shapes(edit)))
+    only_if((shapes := _of_equal_rank(_shapes(edit))) != _shapes(edit))
+    edit.keep(list(map(edit.reshaped, edit.node.inputs, shapes)), edit.node.outputs)
 
 
 def _fewer_dimensions(edit: Replacement) -> None:
@@ -80,9 +81,10 @@ def _fewer_dimensions(edit: Replacement) -> None:
 
 
 _RANK_4 = "dimensions merged to rank 4"
+EQUAL_RANKS = Rewrite("operands given equal ranks", _equal_ranks)
 # For elementwise operators, by their number of operands.
 UNARY = (Rewrite("scalars given rank 1", _scalars_as_vectors), Rewrite(_RANK_4, _fewer_dimensions))
-BINARY = (*UNARY, Rewrite("operands given equal ranks", _equal_ranks))
+BINARY = (*UNARY, EQUAL_RANKS)
 
 
 def int32_parameters(*positions: int) -> Rewrite:

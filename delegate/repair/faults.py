@@ -59,9 +59,20 @@ def of_whole(job: Job, failure: Result, runner: BackendRunner) -> list[Fault]:
 
 
 def unchecked(job: Job, failure: Result) -> list[Fault]:
-    """The nodes that cannot be cut out: all that is left to suspect when no others fail."""
+    """The nodes that cannot be cut out as they are: the suspects when no others fail."""
     for graph in job.test().graph.reached():
-        nodes = [node for node in graph.nodes if obstacles.of_node(graph, node) and not node.calls]
+        used = {number for node in graph.nodes for number in node.operands}.union(graph.outputs)
+        nodes = [
+            node
+            for node in graph.nodes
+            if not node.calls
+            and (
+                obstacles.of_node(graph, node)
+                # Cut out, a node always gets an input and an output.
+                or all(graph.tensors[number].constant for number in node.operands)
+                or used.isdisjoint(node.results)
+            )
+        ]
         if nodes and not graph.is_pinned:
             return [Fault(_site(graph, nodes), failure)]
     return []

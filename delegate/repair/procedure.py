@@ -63,9 +63,11 @@ def _record(results: Sequence[Result], record: Record) -> None:
 
 
 def _shares(check: Check, checker: Checker) -> list[Share]:
+    offered = {number for number, graph in checker.graphs.items() if not graph.is_pinned}
+
     def share(whole: Result) -> Share:
         # The node that calls a pinned one stands for it.
-        plan = [step for step in whole.plan if step.subgraph in checker.graphs]
+        plan = [step for step in whole.plan if step.subgraph in offered]
         steps = [(len(step.nodes), step.delegated) for step in plan]
         has_run = whole.verdict in (Verdict.PASS, Verdict.FALLBACK, Verdict.WRONG)
         is_single = checker.graphs[whole.subgraph].is_one_node and whole.backend != BUILTIN

@@ -54,6 +54,10 @@ class _Trials:
         return False
 
     def account(self, *, cured: bool) -> Iterator[Edit]:
+        # An edit that failed by itself may have been kept, and helped by those of other nodes.
+        tried = [
+            t for t in self._tried if not (cured and t.startswith(f"{self.current[0].name}: "))
+        ]
         for position, site in enumerate(self.sites):
             failure, edit = self.failures[site], self.current[position] if cured else None
             yield Edit(
@@ -66,7 +70,7 @@ class _Trials:
                 edit.kind if edit else "",
                 edit.name if edit else "",
                 # They are in the words of the first place, which stands for the others.
-                () if position else tuple(self._tried),
+                () if position else tuple(tried),
             )
 
 
@@ -105,10 +109,13 @@ class Search:
         ]
 
     def _retreat(self, problem: str) -> str:
-        """No node is to blame, so the last edits are."""
+        """No node is to blame, so the last edits are, or else the earlier ones."""
         self._stuck = self._latest
-        self._latest = [trials for trials in self._latest if trials.advance(problem)]
-        return "" if self._latest else problem
+        for suspects in (self._stuck, self._all):
+            if moved := [t for t in suspects if t.advance(problem)]:
+                self._latest = moved
+                return ""
+        return problem
 
     def _treat(self, check: Check) -> str:
         """Choose an edit for each fault, or say that one has none left."""

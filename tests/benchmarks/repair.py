@@ -19,6 +19,7 @@ import numpy as np
 
 from delegate.engine.runner import Runner
 from delegate.engine.start import fork_server
+from delegate.errors import InternalError
 from delegate.graph import reader, writer
 from delegate.graph.graph import Node, TensorSpec
 from delegate.graph.schema import enum
@@ -68,7 +69,10 @@ def outcome(case_id, runner, folder):
     np.savez(inputs, *graph.feeds())
     with contextlib.closing(Record(runner.environment)) as record:
         model = model_file.Model(path, Feeding([inputs] if graph.inputs else []))
-        repair(model, folder / "repaired.tflite", runner, record)
+        try:
+            repair(model, folder / "repaired.tflite", runner, record)
+        except InternalError as error:  # As when a delegate writes over the worker's memory.
+            return "not repaired", str(error).splitlines()[0]
     account = record.repair
     if account.output:
         kinds = "+".join(sorted({edit.kind for edit in account.edits}))

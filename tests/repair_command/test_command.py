@@ -1,11 +1,17 @@
 """The command, against XNNPACK and the delegate that injects faults."""
 
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from delegate.graph import reader
+from delegate.graph.graph import Graph
+from delegate.repair.faults import Fault, Site
+from delegate.repair.proof import Check
+from delegate.repair.search import Search
+from delegate.result import Result, Verdict
 from tests.model_command import nets
 from tests.model_command.nets import CODES, GATHER_NODE, Net
 from tests.repair_command import plain
@@ -144,6 +150,22 @@ def test_a_constant_expression_is_computed_in_advance(repair, faulty, tmp_path):
     run = repair(net, *faulty("wrong_value", operator=CODES["CAST"]))
     assert edits(run) == [([2], "rewrite")]
     assert [node.operator for node in reader.read(tmp_path / "out.tflite").nodes] == ["ADD"]
+
+
+def test_an_edit_that_spoils_the_whole_model_gives_way_to_the_next():
+    """The first node's barrier is to blame, which shows only once the second is cured."""
+    graph = Graph((net := chain("NEG", "ABS")).tensors, net.nodes, net.inputs, [2])
+    failure = Result("id", "suite", "name", "NEG", "external", Verdict.WRONG)
+    faults = [[Fault(Site(0, (node,)), failure)] for node in (0, 1)]
+
+    def prove(changes, first):
+        if (0, 1) not in changes:
+            return Check(faults=faults[1])
+        return Check(problem="" if changes[0, 0].pinned else "it does not load")
+
+    search = Search(SimpleNamespace(graphs={0: graph}, prove=prove))
+    assert search.run(Check(faults=faults[0]))[1] == ""
+    assert search.account(cured=True)[0].description == "node 0 pinned to the CPU"
 
 
 def test_a_fault_that_only_other_inputs_show_is_cured_too(repair, cli, faulty, tmp_path):

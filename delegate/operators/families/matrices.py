@@ -10,7 +10,7 @@ import numpy as np
 from delegate import limits
 from delegate.case import Array, Case, Shape, Tolerance
 from delegate.errors import require
-from delegate.operators import axes, numerics, onnx_matrices, shorter, weighted
+from delegate.operators import axes, numerics, onnx_matrices, rewrites, shorter, weighted
 from delegate.operators.accuracy import Accuracy
 from delegate.operators.axes import Axis, Point
 from delegate.operators.draw import Draw
@@ -261,5 +261,6 @@ OPERATORS = (
         draft=_product_draft,
         onnx=[OnnxMapping("MatMul", onnx_matrices.matmul)],
         shrink=_smaller_product,
+        rewrites=[rewrites.EQUAL_RANKS],
     ),
 )
