@@ -20,7 +20,7 @@ def encode(value: object) -> str:
 def write(records: Sequence[Record], file: IO[str]) -> None:
     """There is a record for each board."""
     file.write(f'{{"format": {FORMAT},\n"environment": {encode(records[0].environment)},\n')
-    if records[0].repair:
+    if len(records) == 1 and records[0].repair:
         file.write(f'"repair": {encode(records[0].repair)},\n')
     if len(records) > 1:
         _write_list(file, "boards", [record.environment for record in records])

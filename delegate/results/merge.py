@@ -26,6 +26,7 @@ def records(parts: Sequence[Part], new_record: Callable[[Environment], Record]) 
             number += 1
             environment.board = f"{name} ({number})"
         made[environment.board] = record = new_record(environment)
+        record.repair = run[0].repair
         _fill(record, run)
     # One shard may be looked at alone, or compared with the same shard of another board.
     if len({shard for part in parts for shard in part.environment.shard.split(_AND) if shard}) > 1:

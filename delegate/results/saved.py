@@ -14,7 +14,7 @@ import pydantic
 
 from delegate import files
 from delegate.errors import InputError
-from delegate.result import FORMAT, Finding, Result
+from delegate.result import FORMAT, Finding, Repair, Result
 from delegate.results import journal, json_stream
 from delegate.runtime.environment import Environment
 
@@ -42,6 +42,7 @@ class Part:
     spool: IO[bytes]
     environment: Environment = field(default_factory=Environment)
     findings: list[Finding] = field(default_factory=list)
+    repair: Repair | None = None
     # Where each result is in the spool, by its key.
     places: dict[str, int] = field(default_factory=dict)
 
@@ -133,6 +134,8 @@ class _Reader:
     def _take(self, name: str, value: Any) -> None:
         if name == "environment":
             self._environment = _validated(_ENVIRONMENT, value, name)
+        elif name == "repair":
+            self._part("").repair = _validated(pydantic.TypeAdapter(Repair | None), value, name)
         elif name in _LISTS:
             if not isinstance(value, Iterator):
                 raise _Invalid(f"{name} should be a list")

@@ -188,12 +188,15 @@ def test_with_no_cure_it_says_what_was_tried_and_writes_nothing(repair, faulty):
     assert "pinned to the CPU: not possible: the node keeps state" in run.out
 
 
-def test_a_model_that_cannot_be_checked_is_not_handed_back(repair):
+def test_a_model_that_cannot_be_checked_is_not_handed_back(repair, cli, tmp_path):
     net = chain("NEG")
     net.node("CUSTOM", [1], custom_name=b"Mystery")
     run = repair(net, "--backend", "XNNPACK")
     assert run.status == 1
     assert "the whole model cannot be checked on XNNPACK" in run.report["repair"]["problem"]
+    (tmp_path / "cli-report.json").rename(tmp_path / "saved.json")
+    again = cli("report", "saved.json", report=True)
+    assert (again.status, again.report["repair"]) == (1, run.report["repair"])
 
 
 def test_delegate_more_keeps_only_rewrites_that_join_partitions(repair, faulty):
