@@ -38,7 +38,7 @@ def write(
     case_folder.write(folder, test)
     fault = {
         "tool": facts.tool,
-        "case": str(test.case or test.graph),
+        "case": str(test.case or test.cases or test.graph),
         "place": issue.place(test),
         "data": "real" if real_data else "synthetic",
         "runtime": facts.runtime,
