@@ -50,3 +50,17 @@ def test_gather_nd(cli, tmp_path, backend):
     _, folder = shrunk(findings(cli, backend, "GATHER_ND", 8), "wrong")
     assert np.load(tmp_path / folder / "input_0.npy").size <= 8
     assert "WRONG" in reproduce(tmp_path / folder).stdout.split()
+
+
+@pytest.mark.parametrize(
+    ("backend", "graph", "culprits"),
+    [
+        ("CpuRef", "graph/409", "MIRROR_PAD then AVERAGE_POOL_2D"),
+        pytest.param(
+            "CpuAcc", "graph/42", "SPLIT then CONCATENATION", marks=pytest.mark.accelerated
+        ),
+    ],
+)
+def test_a_graph_shows_a_fault_of_two_nodes(cli, backend, graph, culprits):
+    [finding] = cli("sweep", "--backend", backend, "--id", graph, report=True).report["findings"]
+    assert finding["title"] == f"{culprits} on {backend}: wrong values"

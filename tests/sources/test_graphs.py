@@ -175,3 +175,11 @@ def test_a_fault_of_two_nodes_shrinks_to_them_and_is_saved(cli, faulty, tmp_path
     assert (script.returncode, b"WRONG" in script.stdout) == (1, True)
     again = cli(folder / "case.jsonc", "--backend", "builtin", *delegate, report=True)
     assert [result["verdict"] for result in again.results] == ["pass", "wrong"]
+
+
+def test_xnnpack_is_wrong_on_a_transposed_tensor_times_itself(cli):
+    pytest.importorskip("ai_edge_litert")
+    run = cli("sweep", "--id", "graph/586", "--backend", "XNNPACK", report=True)
+    [finding] = run.report["findings"]
+    assert finding["title"] == "TRANSPOSE then BATCH_MATMUL on XNNPACK: wrong values"
+    assert len(finding["smallest"]["operators"]) > len(finding["shrunk"]["operators"]) == 2
