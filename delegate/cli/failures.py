@@ -18,7 +18,8 @@ from delegate.graph import random_data
 from delegate.graph.graph import ranges
 from delegate.reports import case_folder, reproducer
 from delegate.reports.progress import Progress
-from delegate.result import FAILURES, Finding, Result, Verdict
+from delegate.result import FAILURES, WHOLE, Finding, Result, Verdict
+from delegate.results import known_faults
 from delegate.results.record import Record
 from delegate.runtime.backends import BUILTIN
 from delegate.runtime.precision import USUAL
@@ -51,6 +52,11 @@ def follow_up(
         """Several models may fail at the same node."""
         return name if (number := next(names[name])) == 1 else f"{name}-{number}"
 
+    def named(job: Job, result: Result) -> Result:
+        """The result of a piece of a model does not list its operators."""
+        nodes = job.test().graph.nodes if result.operator == WHOLE else ()
+        return known_faults.named(result, record.environment, [node.operator for node in nodes])
+
     def follow_if_safe(finding: Finding, runner_of: RunnerOf) -> None:
         if not runner.resuming:
             return follow(finding, runner_of)
@@ -65,12 +71,13 @@ def follow_up(
         control = None if failure.backend == BUILTIN else runner_of(BUILTIN)
         job, result = shrink(job_of(failure), failure, runner_of(failure.backend), control, seconds)
         if result is not failure:
-            finding.shrunk = result
+            finding.shrunk = result = named(job, result)
         if not save_in:
             return
         try:
             if job.test().private:
                 job, result = _shareable(job, result, runner_of, real_data)
+                result = named(job, result)
             test = job.test()
             no_control = _no_control(job, control) if control and not test.private else ""
             folder = save_in / unused(_folder_name(job, failure))

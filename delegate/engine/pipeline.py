@@ -28,7 +28,7 @@ def run_test(test: Test, session: Session) -> tuple[Outcome, Sequence[Expected]]
         if outcome.verdict in (Verdict.PASS, Verdict.FALLBACK):
             outcome = outcome._replace(relied_on=str(precision))
             outcome = outcome.remarking(f"right only with {precision}")
-    if outcome.verdict is Verdict.WRONG and not test.case:
+    if outcome.verdict is Verdict.WRONG:
         outcome = outcome.remarking(state.explanation(runs))
     if test.private and _is_one_node(test):
         outcome = outcome.remarking(extremes.absurd_scale(test.graph))

@@ -19,6 +19,7 @@ from delegate.engine.resuming import Resuming
 from delegate.engine.start import RuntimeServer
 from delegate.errors import InputError, InternalError
 from delegate.result import Result, Verdict
+from delegate.results import known_faults
 from delegate.runtime import backends, runtimes
 from delegate.runtime.backends import Choice
 from delegate.workers.worker import Answer
@@ -125,14 +126,14 @@ class Runner:
         resuming, started, results = self.resuming, time.monotonic(), {}
         for n, job in enumerate(jobs):
             if resuming and (known := resuming.known(runner.backend.name, job)):
-                results[n] = self._told(self.with_command(job, known))
+                results[n] = self._told(self.annotated(job, known))
         new = [n for n in range(len(jobs)) if n not in results]
         try:
             for place, result in runner.results(
                 [jobs[n] for n in new],
                 lambda job: resuming.task(job, sync=sync) if resuming else job,
             ):
-                result = self.with_command(jobs[new[place]], result)
+                result = self.annotated(jobs[new[place]], result)
                 results[new[place]] = self._told(resuming.add(result) if resuming else result)
         except (InputError, InternalError) as error:
             return _Batch(results, 0.0, error)
@@ -151,8 +152,9 @@ class Runner:
     def _defaults(self) -> tuple[str, str]:
         return backends.find_library(None), runtimes.choose(None)
 
-    def with_command(self, job: Job, result: Result) -> Result:
-        """Add the command that runs just this case, where someone may want to."""
+    def annotated(self, job: Job, result: Result) -> Result:
+        """Add the known fault that it matches, and the command that runs just this case."""
+        result = known_faults.named(result, self.environment)
         if result.verdict in _QUIET or not job.origin:
             return result
         backend, (library, runtime) = self.backend(result.backend), self._defaults

@@ -84,7 +84,7 @@ class Node:
         if backend not in self._backends:
             return self._runner.skipped(backend, job)
         job = self._models.runnable(job)
-        return self._runner.with_command(job, *self._backends[backend].judge([job]))
+        return self._runner.annotated(job, *self._backends[backend].judge([job]))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, exitstatus: int) -> None:

@@ -117,7 +117,7 @@ def _environment(backend: Backend, facts: Environment) -> Iterator[tuple[str, st
     if facts.gpu:
         yield "GPU", _code(facts.gpu)
     emulated = [f"the {part.upper()}, by {_code(how)}" for part, how in facts.emulated.items()]
-    yield "Emulated", f"**yes**: {'; '.join(emulated)}" if emulated else "not as far as is known"
+    yield "Emulated", f"**yes**: {'; '.join(emulated)}" if emulated else "no, as far as is known"
     yield "Python", _code(f"{facts.python}, NumPy {facts.numpy}")
     yield "Found by", _code(facts.tool)
 

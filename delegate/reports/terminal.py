@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from delegate import files
 from delegate.check import native_log
@@ -159,6 +160,8 @@ def evidence(result: Result) -> None:
     if result.verdict in (Verdict.CRASH, Verdict.TIMEOUT):
         for line in result.log.splitlines()[-_LOG_LINES:]:
             say(f"    | {line}")
+    if result.known:
+        say(f"  known fault: {result.known}")
 
 
 def findings(record: Record) -> None:
@@ -181,7 +184,12 @@ def _finding(number: int, finding: Finding) -> None:
     if finding.common:
         shared = (f"{name} = {' or '.join(values)}" for name, values in finding.common.items())
         say(f"  in common: {'; '.join(shared)}")
-    evidence(finding.shrunk or finding.smallest)
+    example = finding.shrunk or finding.smallest
+    evidence(replace(example, known="") if finding.known else example)
+    for title, count in finding.known.items():
+        # A new fault may share a finding with a known one.
+        share = f", in {count:,} of these {finding.count:,} cases" * (count < finding.count)
+        say(f"  known fault{share}: {title}")
     if finding.shrunk and finding.smallest.command:
         say("  that is the case made smaller; this runs it at its own size:")
     if finding.smallest.command:

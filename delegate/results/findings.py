@@ -42,6 +42,7 @@ def group_key(result: Result) -> tuple[str, ...]:
 class _Group:
     smallest: Result
     operators: Counter[str] = field(default_factory=Counter)
+    known: Counter[str] = field(default_factory=Counter)
     traits: dict[str, Counter[str]] = field(default_factory=dict)
     # The parts of the ids that contain no other failing id of the group. A sweep's id lists what
     # sets its case apart, so these are the least that it takes to bring the failure about.
@@ -49,6 +50,8 @@ class _Group:
 
     def add(self, result: Result) -> None:
         self.operators[_subject(result)] += 1
+        if result.known:
+            self.known[result.known] += 1
         if _size(result) < _size(self.smallest):
             self.smallest = result
         for name, value in result.traits.items():
@@ -171,4 +174,5 @@ def _finding(head: _Group, members: list[_Group]) -> Finding:
         operators=tuple(names),
         common=common,
         smallest=head.smallest,
+        known=dict(sorted(sum((member.known for member in members), Counter()).items())),
     )

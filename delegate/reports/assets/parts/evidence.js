@@ -52,6 +52,7 @@ function evidence(result) {
     result.signature && el("p", {}, el("code", {}, result.signature)),
     result.lowerings.length && note(`Rewritten for TFLite: ${result.lowerings.join("; ")}`),
     result.detail && el("p", {}, result.detail),
+    result.known && note(`Known fault: ${result.known}`),
     result.difference && differenceTable(result.difference),
     result.log && el("details", {},
       el("summary", {}, "What TFLite and the delegate printed"), el("pre", {}, result.log)),

@@ -17,6 +17,8 @@ function boardNotes(versions, title, textOf) {
 const boardNames = (versions) => versions.map(({ board }) => board).join(", ");
 const inCommon = ({ common }) =>
   Object.entries(common).map(([name, values]) => `${name} = ${values.join(" or ")}`).join("; ");
+const knownFaults = ({ known, count }) =>
+  Object.entries(known).map(([title, n]) => `${title} (${n} of ${counted(count, "case")})`).join("; ");
 
 // `versions` holds the finding of each board that has it, and `members` the results of them all.
 function findingCard(key, versions, members, open) {
@@ -29,6 +31,7 @@ function findingCard(key, versions, members, open) {
       about.boards.map(({ environment }) => findingOnBoard(members, environment.board))),
     boardNotes(versions, "Operators", (its) => its.title !== title && its.operators.join(", ")),
     members.length > 1 && boardNotes(versions, "All of them have", inCommon),
+    boardNotes(versions, "Known faults", knownFaults),
     boardNotes(versions, "Files that reproduce it", (its) => its.saved_in),
     el("h4", {}, shrunk ? "The smallest example" : "The smallest case",
       shrunk && shrunk.name !== smallest.name && `: ${shrunk.name}`),
