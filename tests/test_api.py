@@ -13,7 +13,7 @@ from tests.support import ROOT
 def test_the_public_names():
     assert [getattr(delegate, name).__name__ for name in delegate.__all__] == [
         *("Case", "InputError", "Quantisation", "Result", "Tensor", "Verdict"),
-        *("build_model", "load_cases", "run"),
+        *("build_model", "check_model", "load_cases", "run"),
     ]
 
 

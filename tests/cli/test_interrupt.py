@@ -40,7 +40,13 @@ def hung(faulty, tmp_path):
     arguments = [cases, *faulty("hang", elements=3), "--json", report, "--write-baseline", baseline]
     screen, terminal = pty.openpty()
     process = subprocess.Popen(
-        [sys.executable, "-m", "delegate", *arguments], cwd=ROOT, stdout=terminal, stderr=terminal
+        [sys.executable, "-m", "delegate", *arguments],
+        cwd=ROOT,
+        stdout=terminal,
+        stderr=terminal,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGHUP, signal.SIG_DFL
+        ),  # Undoes nohup.
     )
     os.close(terminal)
     shown = b""

@@ -35,7 +35,7 @@ def test_a_fault_costs_exactly_its_own_case(
     cli, faulty, three_cases, fault, verdict, fields, words
 ):
     limit = ["--timeout", 2] if fault == "hang" else []
-    run = cli(three_cases, *faulty(fault, elements=3), *limit, report=True)
+    run = cli(three_cases, *faulty(fault, elements=3), *limit, "-v", report=True)
     assert [result["verdict"] for result in run.results] == ["pass", verdict, "pass"]
     culprit = run.results[1]
     assert {name: culprit[name] for name in fields} == fields

@@ -72,8 +72,6 @@ def test_a_maximum_may_pass_over_a_nan():
             [[3, 4.5]],
             "SAME",
         ),
-        ("GlobalAveragePool", {}, [[3.5]], "VALID"),
-        ("GlobalMaxPool", {}, [[6]], "VALID"),
     ],
 )
 def test_onnx(operator, attributes, output, padding):

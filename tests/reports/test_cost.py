@@ -36,7 +36,7 @@ def test_the_writers_memory_does_not_grow_with_the_results(tmp_path, monkeypatch
 
 def test_a_writer_is_imported_only_when_asked_for(cli):
     arguments = ["--backend", "builtin", "-tc", "ADD_FP32*", "--junit", "a.xml"]
-    imported = cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-    assert "delegate.reports.junit" in imported
-    for name in ("html_report", "lava", "json_report", "saved"):
-        assert f"delegate.reports.{name}" not in imported
+    imported = cli(*arguments, env={"PYTHONVERBOSE": "1"}).err
+    assert "import 'delegate.reports.junit'" in imported
+    for name in ("html_report", "lava", "json_report", "saved_runs"):
+        assert f"import 'delegate.reports.{name}'" not in imported

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from delegate.case import Array, Case, Tensor, Tolerance
-from delegate.errors import Unsupported, require
+from delegate.errors import Unsupported
 from delegate.operators import axes, movement, numerics, onnx_images, single_input, windows
 from delegate.operators.accuracy import ARM_FLOAT32, EXACT, ONE_STEP, Accuracy
 from delegate.operators.axes import Axis, Point
@@ -168,20 +168,6 @@ def _max_from_onnx(node: OnnxNode) -> Lowered:
     return _from_onnx(node, image)
 
 
-def _global_from_onnx(node: OnnxNode) -> Lowered:
-    [image] = node.operands(1)
-    onnx_images.require_float32(image)
-    require(not node.attributes, f"a global pool has no attributes: {list(node.attributes)}")
-    if image.data.ndim > 4:
-        node.record("outer extents folded into the height")
-        image, *node.outputs = (
-            Tensor(t.data.reshape(*t.data.shape[:2], -1, t.data.shape[-1]))
-            for t in (image, *node.outputs)
-        )
-    node.attributes["kernel_shape"] = image.data.shape[2:]
-    return _from_onnx(node, image)
-
-
 def _refuse_norm(node: OnnxNode) -> Lowered:
     raise Unsupported("ONNX takes the root of a sum, and TFLite's L2_POOL_2D that of a mean")
 
@@ -197,17 +183,14 @@ OPERATORS = (
             _sees_nan,
         ),
         axes.QUANTISED,
-        (
-            OnnxMapping("AveragePool", _average_from_onnx),
-            OnnxMapping("GlobalAveragePool", _global_from_onnx),
-        ),
+        (OnnxMapping("AveragePool", _average_from_onnx),),
     ),
     _pool(
         "MAX_POOL_2D",
         _largest,
         Accuracy("exact; one step after a quantised activation", _largest_tolerance, _sees_nan),
         axes.QUANTISED,
-        (OnnxMapping("MaxPool", _max_from_onnx), OnnxMapping("GlobalMaxPool", _global_from_onnx)),
+        (OnnxMapping("MaxPool", _max_from_onnx),),
     ),
     _pool(
         "L2_POOL_2D",
