@@ -2,17 +2,27 @@
 
 import pytest
 
+from tests.model_command.nets import Net
+from tests.support import ROOT
+
 pytestmark = pytest.mark.armnn
 
 
-@pytest.mark.parametrize(
-    "backend", ["CpuRef", pytest.param("CpuAcc", marks=pytest.mark.accelerated)]
-)
-def test_every_node_of_resnet_is_in_a_layer(cli, shared, backend):
-    model = shared / "models/pretrainedResnet.tflite"
+def layers(cli, model, backend):
     run = cli("profile", model, "--backend", backend, "--seconds", 0.1, report=True)
     [timing] = (r["timing"] for r in run.results if r["backend"] == backend and "timing" in r)
     [partition] = timing["steps"]
-    assert {node for layer in partition["layers"] for node in layer["nodes"]} == set(range(16))
-    is_fused = any("fused" in layer["name"] for layer in partition["layers"])
-    assert is_fused == (backend == "CpuAcc")
+    return {layer["name"]: layer["nodes"] for layer in partition["layers"]}
+
+
+def test_every_node_but_the_reshapes_is_in_a_layer_of_cpuref(cli):
+    found = layers(cli, ROOT / "examples/keypoints.tflite", "CpuRef")
+    assert {node for nodes in found.values() for node in nodes} == set(range(13)) - {5, 7, 10}
+
+
+@pytest.mark.accelerated
+def test_cpuacc_fuses_a_relu_into_a_convolution(cli, tmp_path):
+    net = Net()
+    net.node("RELU", [net.convolution(net.input([1, 4, 4, 2]), 2)])
+    [(name, nodes)] = layers(cli, net.save(tmp_path / "m.tflite"), "CpuAcc").items()
+    assert (name.startswith("fused"), nodes) == (True, [0, 1])

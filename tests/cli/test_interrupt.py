@@ -44,9 +44,7 @@ def hung(faulty, tmp_path):
         cwd=ROOT,
         stdout=terminal,
         stderr=terminal,
-        preexec_fn=lambda: signal.signal(
-            signal.SIGHUP, signal.SIG_DFL
-        ),  # Undoes nohup.
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # Undoes nohup.
     )
     os.close(terminal)
     shown = b""
