@@ -136,6 +136,8 @@ def ids_with(*operators):
 
     def has(graph):
         steps = [[s for s in graph.steps if s.case.operator == name] for name in operators]
+        if any(tensor.type != "float32" for tensor in graph.made.values()):
+            return False  # An older runtime may lack the kernel, or get it wrong.
         return len(graph.steps) > 3 and any(
             first is last if len(operators) == 1 else {*first.outputs} & {*last.inputs}
             for first in steps[0]
