@@ -26,4 +26,5 @@ def test_the_script_shows_the_fault_and_its_place(cli, shared, tmp_path, name, s
     assert (shown.returncode, first.partition(":")[0], last) == (1, place, word)
     assert control == "plain TFLite, as a control: right"
     text = (folder / "ISSUE.md").read_text()
-    assert (place in text, "known fault" in text, name in text) == (True, True, False)
+    assert (place in text, "known fault" in text) == (True, True)
+    assert [file.name for file in folder.iterdir() if name.encode() in file.read_bytes()] == []
