@@ -8,10 +8,19 @@ import os
 import subprocess
 import sys
 
-from tests.benchmarks import model, profile, sweep
+from tests.benchmarks import model, profile, scaling, sweep
 from tests.support import ROOT
 
-PARTS = ["builtin", "CpuRef", "start-up", "memory", "model", "profile"]
+OTHERS = {
+    "quick": sweep.quick,
+    "journal": sweep.journal,
+    "start-up": sweep.start_up,
+    "memory": sweep.memory,
+    "model": model.measure,
+    "scaling": scaling.measure,
+    "profile": profile.measure,
+}
+PARTS = ["builtin", "CpuRef", *OTHERS]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
@@ -24,14 +33,13 @@ if unknown := set(parts) - set(PARTS):
 
 share = [f"--{name}={value}" for name in ("operator", "cases") if (value := vars(arguments)[name])]
 for part in parts:
-    if part == "CpuRef" and not os.environ.get("ARMNN_DELEGATE"):
+    if part in ("CpuRef", "quick") and not os.environ.get("ARMNN_DELEGATE"):
         # The real delegate is in the cross-test's image.
         again = [part, *share]
         command = [ROOT / "docker/cross-test", "--exec", "--", "python", "-m", "tests.benchmarks"]
         if subprocess.run([*command, *again], cwd=ROOT).returncode:
-            sys.exit("CpuRef was not measured: it needs ARMNN_DELEGATE, Docker or Podman")
+            sys.exit(f"{part} was not measured: it needs ARMNN_DELEGATE, Docker or Podman")
     elif part in ("builtin", "CpuRef"):
         sweep.throughput(part, share)
     else:
-        others = {"start-up": sweep.start_up, "memory": sweep.memory}
-        (others | {"model": model.measure, "profile": profile.measure})[part]()
+        OTHERS[part]()

@@ -56,6 +56,32 @@ def throughput(backend, share):
     )
 
 
+def quick():
+    """The backend's time is the floor's, for the cases that pass."""
+    backend = "CpuRef"
+    with tempfile.TemporaryDirectory() as scratch:
+        report, ran = Path(scratch, "report.json"), Path(scratch, "ran.txt")
+        command = [*TOOL, "sweep", "--quick", "--backend", backend, "--json", report]
+        seconds, said = timed(*HELPERS, "peak", *command, statuses=[0])
+        results = json.loads(report.read_text())["results"]
+        ids = [result["id"] for result in results if result["verdict"] == "pass"]
+        ran.write_text("\n".join(ids))
+        _, floor = timed(*HELPERS, "floor", backend, ran, statuses=[0], env=tuned_environment())
+    share = float(floor.split()[-1]) * len(ids) / seconds
+    print(f"--quick on {backend}: {len(results):,} cases")
+    show("time", f"{seconds:.1f} s", f"{share:.0%} in the backend (target: a third)")
+    show("peak memory of any process", f"{float(said.split()[-1]):.0f} MB", "(target: under 500)")
+
+
+def journal():
+    command, ratios = [*TOOL, "sweep", "--backend", "builtin", "--cases", 10_000], []
+    for _ in range(5):
+        with tempfile.TemporaryDirectory() as scratch:
+            ratios.append(timed(*command, "--journal", f"{scratch}/j")[0] / timed(*command)[0])
+    print("a sweep of 10,000 cases on builtin, median of 5")
+    show("with --journal, against without", f"{statistics.median(ratios):.2f}", "(target: 1.1)")
+
+
 def start_up():
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "one.json")
