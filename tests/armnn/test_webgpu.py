@@ -26,7 +26,7 @@ def test_only_what_the_gpu_ran_passes_and_its_fault_is_reproduced(cli, tmp_path)
     arguments = ["--id", ",".join(verdicts), "--backend", "WebGPU", "--save-failures", "saved"]
     run = cli("sweep", *arguments, report=True)
     assert {result["id"]: result["verdict"] for result in run.results} == verdicts
-    assert "GATHER_ND: Operation is not supported." in run.out
+    assert "GATHER_ND: Operation is not supported." in [result["detail"] for result in run.results]
     assert "emulated GPU: software Vulkan: llvmpipe" in run.out
     [script] = tmp_path.glob("saved/*/reproduce.py")
     done = subprocess.run([sys.executable, script], capture_output=True, text=True)
