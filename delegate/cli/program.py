@@ -1,12 +1,14 @@
 """The commands. Each imports what is slow only once the fork server is starting."""
 
 import importlib
+import os
 
 import click
 
 from delegate.cli import spellings
 from delegate.errors import InputError
 from delegate.reports.text import printable
+from delegate.spelling import suggestion
 from delegate.version import VERSION
 
 _COMMANDS = ("run", "build", "sweep", "model", "repair", "profile", "doctor", "report")
@@ -24,6 +26,9 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_default = not args or args[0] not in (*_COMMANDS, "-h", "--help", "--version")
+        is_word = is_default and args and args[0].isalpha() and not os.path.lexists(args[0])
+        if is_word and (hint := suggestion(args[0], _COMMANDS)):
+            raise click.UsageError(f"{args[0]!r} is neither a command nor a file{hint}")
         name, *rest = ["run", *args] if is_default else args
         if name in _COMMANDS:
             rest = list(spellings.respelt(rest, self.get_command(ctx, name)))

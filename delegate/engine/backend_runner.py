@@ -29,7 +29,8 @@ TaskFor: TypeAlias = Callable[[Job], Task]
 
 def cannot_load(backend: Backend, error: LoadError) -> LoadError:
     source = f" from {backend.library}" if backend.library else ""
-    return LoadError(f"cannot load {backend.name}{source}: {error}")
+    cause = str(error).removeprefix(f"{backend.library}: ")
+    return LoadError(f"cannot load {backend.name}{source}: {cause}")
 
 
 class BackendRunner:

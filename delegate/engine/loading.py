@@ -166,6 +166,8 @@ class Loader:
 
     def _note_absence(self, backend: Backend, error: LoadError) -> None:
         choice, absent = self._choice, self.environment.absent
+        if choice.named and error.whole_library and not choice.library_named:
+            raise LoadError(f"{cannot_load(backend, error)}; {_HOW_TO_GET['library']}") from None
         if choice.named or (choice.library_named and error.whole_library):
             raise cannot_load(backend, error) from None
         remedy = _HOW_TO_GET.get("library" if error.whole_library else backend.name)

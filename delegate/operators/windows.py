@@ -85,7 +85,8 @@ def of(case: Case, kernel: Shape, *others: str, dilated: bool = True) -> Window:
     require(window.padding in ("SAME", "VALID"), f"padding cannot be {window.padding!r}")
     require(
         min(*kernel, *window.strides, *window.dilations) > 0,
-        "a window's extents, strides and dilations must be positive",
+        "a window's extents, strides and dilations must be positive; "
+        "a stride or filter size that is left out is 0",
     )
     return window
 

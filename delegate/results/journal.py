@@ -48,7 +48,7 @@ def entries(file: IO[bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
                 break
             raise InputError(f"line {number}: the journal is damaged; delete that line")
         if entry.get("journal", FORMAT) != FORMAT:
-            raise InputError(f"a journal of format {entry['journal']}; upgrade delegate-check")
+            raise InputError(f"a journal of format {entry['journal']!r}; upgrade delegate-check")
         yield place - len(line), entry
     if len(line) == _LONGEST_LINE:
         raise InputError(f"line {number + 1}: the journal is damaged; delete that line")

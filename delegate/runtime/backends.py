@@ -8,6 +8,7 @@ from pathlib import Path
 
 from delegate.errors import InputError
 from delegate.runtime.precision import USUAL, Precision, lowers_precision
+from delegate.spelling import suggestion
 
 BUILTIN, XNNPACK, EXTERNAL = "builtin", "XNNPACK", "external"
 WEBGPU = "WebGPU"
@@ -121,7 +122,7 @@ def _spelt_alone(word: str) -> str:
         known = _SPELLINGS.get(other[1].lower(), "")
         return known if known in (*ARMNN, *ARMNN_OPTIONAL) else _OTHER + other[1]
     raise InputError(
-        f"unknown backend {word!r}; choose from {', '.join(NAMES)}, "
+        f"unknown backend {word!r}{suggestion(word, NAMES)}; choose from {', '.join(NAMES)}, "
         f"or give {_OTHER}NAME for another of Arm NN's"
     )
 

@@ -21,6 +21,7 @@ _PLAIN_WORDS = {
     "unexpected_keyword_argument": "is an unknown key",
     "dataclass_type": "should be an object",
 }
+_OTHERS_WORDS = {"shape": "dims", "values": "data"}
 # Roughly what the value, object, list or string that each character stands for takes in memory.
 _BYTES_EACH = {",": 40, "{": 130, "[": 130, '"': 30, "'": 30, ":": 80}
 
@@ -76,7 +77,8 @@ def _validated(validator: SchemaValidator, value: Any, place: str) -> Any:
     place += "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in first["loc"])
     cause = _PLAIN_WORDS.get(first["type"]) or first["msg"].removeprefix("Input ")
     if first["type"] == "unexpected_keyword_argument":
-        cause += suggestion(str(first["loc"][-1]), KEYS.values())
+        key = str(first["loc"][-1])
+        cause += suggestion(_OTHERS_WORDS.get(key.lower(), key), KEYS.values())
     raise InputError(f"{place} {cause}")
 
 

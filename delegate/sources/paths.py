@@ -38,6 +38,8 @@ def jobs(paths: Sequence[Path]) -> list[Job]:
 def case_files(path: Path) -> Iterator[Path]:
     with naming(path):
         if not path.is_dir():
+            if path.suffix.lower() == ".tflite":
+                raise InputError(f"{path}: not a case file; use `delegate-check model` for a model")
             yield path
             return
         for child in sorted(path.iterdir()):

@@ -43,6 +43,7 @@ def with_input(**changes):
             with_input(constnat=True),
             "inputs[0].constnat is an unknown key (did you mean 'constant'?)",
         ),
+        (with_input(shape=[2]), "did you mean 'dims'?"),
         (with_input(Type="int32"), "'type' is given twice"),
         ("[]".encode("utf-16"), "save the file as UTF-8"),
     ],
