@@ -55,12 +55,13 @@ def command(file: Path, threads: list[int], seconds: float, **given: Any) -> int
         from delegate.doctor.machine import cpu_emulation
         from delegate.engine.profile import profile
         from delegate.reports import profile_view
+        from delegate.results import speed
         from delegate.sources.models import Models
 
         assert server
         models = Models([file], feeding)
         if len(models.models) > 1:
-            raise click.UsageError("profile takes one model")
+            raise click.UsageError(f"profile takes one model, and {file} holds several")
         with check.checking(options, server) as (runner, record):
             record.environment.named, record.model = asked, models.models[0].graph
             if emulation := cpu_emulation():
@@ -68,4 +69,6 @@ def command(file: Path, threads: list[int], seconds: float, **given: Any) -> int
             runner.load(chosen)
             profile(models.jobs(runner, resources), runner, record, threads, seconds)
             record.group_findings()
+            if not speed.timed(record):
+                record.speed_problems.append("nothing could be timed")
         return check.finish(options, record, lambda: profile_view.show(record))

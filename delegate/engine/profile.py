@@ -77,7 +77,10 @@ def profile(
                 with contextlib.closing(runner.on_variant(backend.with_threads(count))) as own:
                     wholes.append((own.backend, own.judge([job])[0]))
         ran = [n for n, (_, result) in enumerate(wholes) if result.verdict not in _CUT_SHORT]
-        found = timings(whole.test().graph, [wholes[n][0] for n in ran], runner, seconds)
+        graph = whole.test().graph
+        if not all(graph.tensors[number].values for number in graph.inputs):
+            return  # There is nothing to feed it, and its result says why.
+        found = timings(graph, [wholes[n][0] for n in ran], runner, seconds)
         for n, answer in zip(ran, found, strict=True):
             wholes[n] = wholes[n][0], _timed(wholes[n][1], answer)
     finally:

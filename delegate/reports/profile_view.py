@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from delegate.graph.graph import ranges
 from delegate.reports import terminal
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
-from delegate.result import FAILURES, WHOLE, Result, StepTime, Timing
+from delegate.reports.text import counted
+from delegate.result import FAILURES, WHOLE, Result, StepTime, Timing, Verdict
 from delegate.results import speed
 from delegate.results.record import Record
 from delegate.runtime.backends import BUILTIN, XNNPACK
@@ -20,19 +21,31 @@ def duration(milliseconds: float) -> str:
 
 def show(record: Record) -> None:
     terminal.environment(record.environment)
+    say()
     timed = speed.timed(record)
+    remarks = []
     titles = (*_TITLES, f"against {BUILTIN}", f"against {XNNPACK}")
     rows: list[Sequence[Sequence[Piece]]] = [[[Styled(title, bold=True)] for title in titles]]
-    for whole in record:
-        if whole.operator == WHOLE and not whole.subgraph:
+    wholes = [result for result in record if result.operator == WHOLE]
+    for whole in wholes:
+        if not whole.subgraph:
             failed = (r.verdict for r in record.notable() if r.backend == whole.backend)
             verdict = next((each for each in failed if each in FAILURES), whole.verdict)
+            if verdict in FAILURES:
+                remarks.append(f"`model` with --backend {whole.backend} shows what fails on it.")
+            elif verdict is Verdict.UNSUPPORTED:
+                remarks.append(f"Not checked on {whole.backend}: {whole.detail}")
+            if whole.timing and any(r.subgraph for r in wholes):
+                remarks.append(f"Only the signature {whole.signature} was timed.")
             cells = _cells(whole.timing, timed) if whole.timing else ["-"] * (len(titles) - 2)
             rows.append(
                 [[speed.title(whole, timed)], [verdict_piece(verdict)], *([c] for c in cells)]
             )
     table(rows)
-    say("Steady is the median invoke. The ratios are speeds, so above 1 is faster.")
+    if timed:
+        say("First is the model's first run, and steady its median run. A ratio above 1 is faster.")
+    for remark in dict.fromkeys(remarks):
+        say(remark)
     if facts := record.environment.clocks:
         say("; ".join(f"{name}: {fact}" for name, fact in facts.items()))
     operators = {r.node: r.operator for r in record if r.node is not None and not r.subgraph}
@@ -92,7 +105,7 @@ def slowdowns(before: Record, after: Record) -> None:
     if not (pairs := speed.pairs(before, after)):
         return
     slower = [(name, old, new) for name, old, new in pairs if speed.is_slower(new, old)]
-    say(f"  slower beyond the noise: {len(slower) or 'none'} of {len(pairs)}")
+    say(f"  slower beyond the noise: {len(slower) or 'none'} of {counted(len(pairs), 'timing')}")
     for name, old, new in slower:
         change = f"{duration(old.median_ms)} -> {duration(new.median_ms)}"
         say(f"    {name}: ", Styled(f"{change}, {speed.percent(old, new):.0f} % slower", "yellow"))

@@ -35,8 +35,8 @@ class Record:
         self.model: Graph | None = None
         # Set where shards were merged, and do not add up.
         self.missing_shards: list[str] = []
-        # What is over --max-slowdown.
-        self.too_slow: list[str] = []
+        # What is over --max-slowdown, or could not be timed.
+        self.speed_problems: list[str] = []
         # Outputs that were asked for and could not be written.
         self.unwritten: list[Path] = []
         # Each result's LAVA signal went out as it was known.

@@ -52,7 +52,7 @@ def limit_slowdowns(records: Sequence[Record], most_percent: float) -> None:
             "--max-slowdown needs reports from `profile` of the same model, backend and threads"
         )
     for record, own in zip(records[1:], found, strict=True):
-        record.too_slow = [
+        record.speed_problems = [
             f"{name} is {percent(old, new):.0f} % slower, which is over --max-slowdown"
             for name, old, new in own
             if is_slower(new, old) and percent(old, new) > most_percent
@@ -92,7 +92,7 @@ def recommendation(record: Record) -> str:
     others = sorted((p for p in fit if p[0] is not result), key=lambda pair: pair[1].median_ms)
     name = title(result, everything)
     if not others:
-        return f"Ship on {name}: it is the only one that was shown to get this model right."
+        return f"Ship on {name}: it is the only one shown to run this model and get it right."
     second, its_timing = title(others[0][0], everything), others[0][1]
     if is_slower(its_timing, timing):
         ratio = its_timing.median_ms / timing.median_ms

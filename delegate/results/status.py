@@ -14,7 +14,7 @@ def problems(record: Record) -> list[str]:
     if record.repair:  # It may rightly leave a backend nothing to pass.
         return [record.repair.problem] if record.repair.problem else []
     idle = _idle_backends(record) or _nothing_checked(record)
-    return record.missing_shards + record.too_slow + idle
+    return record.missing_shards + record.speed_problems + idle
 
 
 def _nothing_checked(record: Record) -> list[str]:

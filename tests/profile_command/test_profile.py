@@ -60,6 +60,16 @@ def test_a_delegate_that_is_fast_and_wrong_is_not_recommended(cli, faulty, tmp_p
     assert re.match("Ship on (XNNPACK|builtin)", run.out.splitlines()[-1])
 
 
+def test_a_model_that_cannot_be_timed_fails_and_says_why(cli, tmp_path):
+    net = Net()
+    net.node("NEG", [net.input([2])])
+    net.node("GATHER", [net.input([3], "string"), net.constant([0, 1])], [2], "GatherOptions")
+    run = cli("profile", net.save(tmp_path / "words.tflite", [1, 4]), *QUICK)
+    assert (run.status, run.err) == (1, "")
+    assert re.search("^Not checked on builtin: .*string", run.out, re.MULTILINE)
+    assert "nothing could be timed" in run.out
+
+
 def test_a_backend_that_crashes_has_a_verdict_and_no_time(cli, faulty, chain):
     run = cli("profile", chain, *faulty("crash_invoke"), *QUICK, report=True)
     assert run.status == 1
