@@ -6,6 +6,7 @@ from delegate.graph.graph import Graph, Node, TensorSpec
 from delegate.graph.random_data import SHAPE_OPERANDS
 from delegate.operators import READ_ONLY_SHAPES
 
+NO_SINGLE_NODE = "no single node is to blame"
 BROKEN_RULE = "the model breaks TFLite's quantisation rules"
 # The positions of the data, the weights and the bias.
 _WEIGHTED = {

@@ -7,10 +7,13 @@ import numpy as np
 
 from delegate.case import Array
 from delegate.check.compare import errors, largest
-from delegate.graph.graph import TensorSpec
+from delegate.graph.graph import Graph, TensorSpec
 from delegate.result import NodeError, OutputError
 
 _TOP = 5
+# What a classifier ends with, and what may follow that without changing the classes' order.
+_SCORING = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "FULLY_CONNECTED", "CONV_2D")
+_CONVERTING = ("RESHAPE", "SQUEEZE", "QUANTIZE", "DEQUANTIZE", "CAST")
 _MOST = float(np.finfo(np.float32).max)
 
 
@@ -24,20 +27,29 @@ def real(spec: TensorSpec, value: Array) -> Array:
     return np.asarray(wide)
 
 
+def _is_scored(graph: Graph, number: int) -> bool:
+    for node in reversed(graph.nodes):
+        if number in node.results:
+            if node.operator not in _CONVERTING or not node.operands:
+                return node.operator in _SCORING
+            number = node.operands[0]
+    return False
+
+
 def of_output(
-    name: str, spec: TensorSpec, expected: Sequence[Array], actual: Sequence[Array]
+    graph: Graph, position: int, expected: Sequence[Array], actual: Sequence[Array]
 ) -> OutputError:
     """Over all the invokes, which must have given the right shapes."""
+    spec = graph.tensors[number := graph.outputs[position]]
     wanted, got = ([real(spec, value) for value in values] for values in (expected, actual))
     signal, answer = np.concatenate(wanted), np.concatenate(got)
     gaps = np.abs(signal - answer)
     norms = math.sqrt(_power(signal)) * math.sqrt(_power(answer))
     cosine = float((signal * answer).sum()) / norms if norms else float(not gaps.any())
-    # Scores are one row of numbers that were computed, not counted.
-    is_score = bool(spec.scales) or expected[0].dtype.kind == "f"
+    is_score = _is_scored(graph, number)
     count = min(v.size if is_score and v.shape[-1:] == (v.size,) else 0 for v in expected)
     return OutputError(
-        name=name,
+        name=spec.name or f"output {position}",
         largest_error=float(gaps.max(initial=0)),
         mean_error=float(gaps.mean()) if gaps.size else 0.0,
         cosine=max(-1.0, min(cosine, 1.0)),

@@ -113,10 +113,9 @@ def output_errors(runs: Runs) -> tuple[OutputError, ...]:
     if actual.failed_at is not None or not (actual.delegated or actual.in_tflite):
         return ()
     found = []
-    for n, number in enumerate(graph.outputs):
+    for n in range(len(graph.outputs)):
         wanted = [each.outputs[n] for each in runs.expected]
         got = [outputs[n] for outputs in actual.outputs]
         if [value.shape for value in wanted] == [value.shape for value in got]:
-            spec = graph.tensors[number]
-            found.append(figures.of_output(spec.name or f"output {n}", spec, wanted, got))
+            found.append(figures.of_output(graph, n, wanted, got))
     return tuple(found)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from delegate.check import obstacles, rough
+from delegate.check.causes import NO_SINGLE_NODE
 from delegate.check.test import Expected, Test
 from delegate.check.verdict import Outcome, judge
 from delegate.engine import accumulated_error, in_place
@@ -38,6 +39,8 @@ def judged(runs: Runs, first: Outcome, precision: Precision) -> Outcome:
         outcome = _excused(runs, "each node is right in its place, and their rounding adds up")
     else:
         outcome = _by_rounding(runs, first, inside, precision)
+    if outcome.verdict is Verdict.WRONG and not (inside.explains or inside.bad):
+        return outcome  # Looking inside hid the fault, so the nodes' errors say nothing of it.
     return outcome._replace(growth=tuple(inside.growth))
 
 
@@ -91,7 +94,7 @@ def _by_rounding(runs: Runs, first: Outcome, inside: Inside, precision: Precisio
     if inside.bad and (not outcome or outcome.verdict is Verdict.WRONG):
         return _blaming(runs, first, inside.bad)
     if outcome and outcome.verdict is Verdict.WRONG:
-        return outcome.remarking("no single node is to blame")
+        return outcome.remarking(NO_SINGLE_NODE)
     if outcome:
         return outcome
     if inside.explains:

@@ -234,7 +234,7 @@ class Graph:
         if len(self.nodes) == 1:
             return self.describe(self.nodes[0])
         inputs, outputs = (self._listed(numbers) for numbers in (self.inputs, self.outputs))
-        return f"{len(self.nodes)} nodes({inputs}) -> {outputs}"
+        return " -> ".join(filter(None, [inputs, f"{len(self.nodes)} nodes", outputs]))
 
     def describe(self, node: Node) -> str:
         options = "".join(

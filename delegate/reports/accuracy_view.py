@@ -14,13 +14,15 @@ _NOTABLE_DB = 6
 
 def show(whole: Result, *, with_growth: bool) -> None:
     if whole.outputs:
+        has_classes = any(output.top1 is not None for output in whole.outputs)
         rows: list[Sequence[Sequence[Piece]]] = [
-            [[f"    {name}"], *([cell] for cell in cells)]
+            [[f"    {name}"], *([cell] for cell in (cells if has_classes else cells[:-1]))]
             for name, *cells in [_TITLES, *map(_row, whole.outputs)]
         ]
         table(rows)
     if with_growth and (steps := _growth(whole.growth)):
-        say(f"    the error grows: {' > '.join(steps)}")
+        later = f", and grows at {', '.join(steps[1:])}" if steps[1:] else ""
+        say(f"    the error starts at {steps[0]}{later}")
 
 
 def _row(output: OutputError) -> Sequence[str]:
@@ -42,5 +44,5 @@ def _growth(errors: Sequence[NodeError]) -> list[str]:
     for each in errors:
         if each.snr_db is not None and each.snr_db <= worst - _NOTABLE_DB:
             worst = each.snr_db
-            steps.append(f"node {each.node}: {amount(each.error, each.unit)}, {worst:.0f} dB")
+            steps.append(f"node {each.node} ({amount(each.error, each.unit)}, {worst:.0f} dB)")
     return steps

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from delegate.reports.console import heading, say, verdict_piece
+from delegate.reports.console import Styled, say, verdict_piece
 from delegate.reports.text import counted
 from delegate.result import Verdict
 from delegate.results.baseline import Change
@@ -42,9 +42,12 @@ def compare(first: Record, second: Record) -> Comparison:
 
 def show(first: Record, second: Record) -> None:
     comparison = compare(first, second)
-    heading(
-        f"From {first.environment.board} to {second.environment.board}: "
-        f"{counted(comparison.counts.total(), 'change')}, {comparison.unchanged:,} unchanged"
+    boards = f"From {first.environment.board} to {second.environment.board}"
+    count = comparison.counts.total()
+    say(
+        Styled(
+            f"{boards}: {counted(count, 'change')}, {comparison.unchanged:,} unchanged", bold=True
+        )
     )
     for name in _FACTS:
         before, after = (getattr(record.environment, name) for record in (first, second))

@@ -121,6 +121,7 @@ def _board(record: Record, numbers: _Numbers) -> dict[str, object]:
         "partial": status.partial(record),
         "baseline": str(record.baseline.path) if record.baseline else "",
         "recommendation": speed.recommendation(record) if speed.timed(record) else "",
+        "repair": record.repair,
         "findings": [(numbers[group_key(f.smallest)], f) for f in record.findings],
     }
 

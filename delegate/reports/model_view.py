@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
-from delegate.check.causes import BROKEN_RULE
+from delegate.check.causes import BROKEN_RULE, NO_SINGLE_NODE
 from delegate.reports import accuracy_view, node_view, terminal
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
@@ -82,21 +83,28 @@ def _answer(
             f.shrunk for f in findings if (f.smallest.id, f.smallest.backend) == (whole.id, backend)
         )
         if piece := next(shrunk, None):
-            _lead(f"{backend}: {title} fails, narrowed to {piece.name}: ", piece)
+            _lead(f"{backend}: {title} fails, narrowed to {piece.name}: ", _briefly(piece))
         elif whole.verdict in FAILURES and not bad:
             _lead(f"{backend}: {title} fails: ", whole)
         if whole.verdict in FAILURES and not bad:
             _command(whole)
         if piece or bad or whole.verdict not in FAILURES:
-            _whole(title, whole, verbose)
+            _whole(title, whole, bad[0].detail if bad else "", verbose)
         accuracy_view.show(whole, with_growth=verbose or whole.verdict in FAILURES)
 
 
-def _whole(title: str, whole: Result, verbose: bool) -> None:
+def _briefly(piece: Result) -> Result:
+    """Without what goes without saying, or is said of the whole model."""
+    known = ("the delegate ran all ", NO_SINGLE_NODE)
+    parts = (part for part in piece.detail.split("; ") if not part.startswith(known))
+    return replace(piece, detail="; ".join(parts))
+
+
+def _whole(title: str, whole: Result, said: str, verbose: bool) -> None:
     parts = [part for part in whole.detail.split("; ") if part and not part.startswith(BROKEN_RULE)]
     if whole.verdict in FAILURES and not verbose:  # The nodes have said what is wrong.
         parts = [part for part in parts if not part.startswith(f"{whole.symptom}: ")]
-        parts = [part for part in parts if not part.startswith("node ")]
+        parts = [part for part in parts if not part.startswith("node ") and part not in said]
     say(f"  {title}: ", verdict_piece(whole.verdict))
     for part in parts if verbose or whole.verdict is not Verdict.PASS else ():
         say(f"    {part}")
@@ -121,7 +129,7 @@ def _all_clear(results: Sequence[Result]) -> str:
     parts += [f"{declined:,} left to TFLite's own kernels"] * bool(declined)
     parts += [f"{unchecked:,} could not be checked"] * bool(unchecked)
     answer = "no bad node" if passed else "no node was checked on it"
-    return f"{answer}: {'; '.join(parts)}" if verdicts else answer
+    return f"{answer}: {'; '.join(parts)}" if verdicts else "no node was run alone"
 
 
 def _table(models: Mapping[str, Results]) -> None:

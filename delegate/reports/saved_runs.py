@@ -7,8 +7,8 @@ from pathlib import Path
 
 from delegate.errors import ExitCode, InputError
 from delegate.files import scratch_file
-from delegate.reports import changes, model_view, profile_view, publish, terminal
-from delegate.reports.console import Styled, heading, say
+from delegate.reports import changes, model_view, profile_view, publish, repair_view, terminal
+from delegate.reports.console import Styled, say
 from delegate.reports.outputs import Outputs
 from delegate.reports.text import printable
 from delegate.result import WHOLE
@@ -39,36 +39,47 @@ def report(paths: Sequence[Path], outputs: Outputs) -> ExitCode:
         for record in records[1:]:
             changes.show(records[0], record)
             profile_view.slowdowns(records[0], record)
-        statuses = [_show(record, named=len(records) > 1) for record in records]
-        if len(records) > 1:
-            _sum_up(records, statuses)
+            say()
+        if len(records) == 1:
+            _show(records[0])
+            return _conclude(records[0])
+        statuses = [_board(record) for record in records]
+        for record, code in zip(records, statuses, strict=True):
+            colour = "green" if code is ExitCode.OK else "red"
+            say(Styled(f"{code.name}: ", colour, bold=True), record.environment.board)
         return max(statuses)
 
 
-def _show(record: Record, *, named: bool) -> ExitCode:
-    if named:
-        heading(f"== {record.environment.board} ==")
+def _board(record: Record) -> ExitCode:
+    """One of several. Without -v, the comparison has said what matters."""
+    say(Styled(f"== {record.environment.board} ==", bold=True))
+    if record.verbose:
+        _show(record)
+    else:
+        terminal.emulation(record.environment)
+    code = _conclude(record)
+    say()
+    return code
+
+
+def _show(record: Record) -> None:
     failures = sum(finding.count for finding in record.findings)
     was_shrunk = any(finding.shrunk for finding in record.findings)
-    if named and not record.verbose:  # The comparison has said what matters.
-        terminal.environment(record.environment)
+    if record.repair:
+        repair_view.show(record.repair, record.environment)
     elif speed.timed(record):
         profile_view.show(record)
     elif record.tally and all(r.node is not None or r.operator == WHOLE for r in record):
         model_view.show(record)
     else:
         terminal.show(record, grouped=was_shrunk or failures > _MOST_FAILURES_LISTED)
+
+
+def _conclude(record: Record) -> ExitCode:
     if partial := status.partial(record):
         say()
         say(Styled(f"warning: {partial}", "yellow"))
     return publish.conclude(record, whole_run=not partial)
-
-
-def _sum_up(records: Sequence[Record], statuses: Sequence[ExitCode]) -> None:
-    say()
-    for record, code in zip(records, statuses, strict=True):
-        colour = "green" if code is ExitCode.OK else "red"
-        say(Styled(f"{code.name}: ", colour, bold=True), record.environment.board)
 
 
 def _check_for_baseline(records: list[Record]) -> None:

@@ -1,5 +1,6 @@
 """The view of a run that a person reads."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -16,6 +17,8 @@ from delegate.runtime.environment import Environment
 _MOST_REASONS = 8
 _MOST_CHANGES = 50
 _LOG_LINES = 6
+# The rows of values show these.
+_FIRST_VALUES = re.compile(r", expected \S+, actual \S+(?= \()")
 
 
 def show(record: Record, *, grouped: bool) -> None:
@@ -28,8 +31,11 @@ def show(record: Record, *, grouped: bool) -> None:
         _backends(record)
     if record.verbose or status.problems(record):
         reasons(record)
-    elif not (grouped or record.baseline):  # Remarks on a user's own files.
-        reasons(record, [Verdict.PASS])
+    else:
+        if record.count(Verdict.FALLBACK) or record.count(Verdict.UNSUPPORTED):
+            say("-v shows why cases fell back to TFLite's own kernels, or were unsupported")
+        if not (grouped or record.baseline):  # Remarks on a user's own files.
+            reasons(record, [Verdict.PASS])
     if grouped:
         findings(record)
     else:
@@ -45,6 +51,10 @@ def environment(facts: Environment) -> None:
         say(f"GPU: {facts.gpu}")
     if facts.delegate:
         say(f"delegate: {facts.delegate}", f" ({facts.armnn})" if facts.armnn else "")
+    emulation(facts)
+
+
+def emulation(facts: Environment) -> None:
     for part, description in facts.emulated.items():
         say(Styled(f"emulated {part.upper()}: {description}", "yellow"))
 
@@ -57,8 +67,6 @@ def _backends(record: Record) -> None:
         if name not in record.environment.absent
     ]
     table(rows)
-    if record.count(Verdict.FALLBACK) or record.count(Verdict.UNSUPPORTED):
-        say("-v shows why cases fell back to TFLite's own kernels, or were unsupported")
 
 
 def support_table(record: Record) -> None:
@@ -149,7 +157,7 @@ def evidence(result: Result) -> None:
             say(f"  {line}")
     if result.lowerings:
         say(f"  lowered: {'; '.join(result.lowerings)}")
-    say(f"  {result.detail}")
+    say("  ", _FIRST_VALUES.sub("", result.detail, 1) if result.difference else result.detail)
     if difference := result.difference:
         first = max(0, difference.window_differs.index(True) - 2)
         shown = slice(first, first + 8)
@@ -158,7 +166,8 @@ def evidence(result: Result) -> None:
         got = ([Styled(f"{value}*", "red") if differs else value] for value, differs in actual)
         table([[["    expected"], *wanted], [["    actual"], *got]])
     if result.verdict in (Verdict.CRASH, Verdict.TIMEOUT):
-        for line in result.log.splitlines()[-_LOG_LINES:]:
+        last = result.log.splitlines()[-_LOG_LINES:]
+        for line in last if any(line not in result.detail for line in last) else ():
             say(f"    | {line}")
     if result.known:
         say(f"  known fault: {result.known}")
@@ -223,7 +232,9 @@ def baseline(record: Record, *, whole_run: bool) -> None:
 def summary(record: Record, problems: Iterable[str], *, failed: bool) -> None:
     say()
     facts = record.environment
-    for why in dict.fromkeys(facts.absent.values()):
+    if facts.absent and not record.verbose:
+        say(f"not tested, as absent: {', '.join(facts.absent)} (-v or `doctor` says why)")
+    for why in dict.fromkeys(facts.absent.values() if record.verbose else ()):
         names = ", ".join(name for name, reason in facts.absent.items() if reason == why)
         say(f"not tested, as absent: {names}: {why}")
     for warning in facts.warnings:

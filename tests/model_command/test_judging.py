@@ -146,11 +146,19 @@ def test_each_output_has_its_figures_and_each_node_its_error(bench, jobs):
     found = jobs(net, values, outputs=outputs)
     [whole] = bench.results(found[-1:], "swap_channels", operator=CODES["NEG"])
     right, off = whole.outputs
-    assert (right.name, right.largest_error, right.snr_db, right.top5) == ("t2", 0, None, 5)
+    assert (right.name, right.largest_error, right.snr_db, right.top1) == ("t2", 0, None, None)
     assert (off.name, off.largest_error, off.mean_error) == ("t3", 7, 14 / 8)
-    assert (off.top1, off.top5) == (False, 4)
     assert (off.cosine, off.snr_db) == pytest.approx((155 / 204, 10 * np.log10(204 / 98)))
     assert [(each.node, each.error) for each in whole.growth] == [(0, 7 / 8), (1, 0), (2, 7 / 8)]
+
+
+def test_class_scores_have_their_top_classes_compared(bench, jobs):
+    net = Net()
+    logits = net.node("NEG", [net.input([1, 8])])
+    net.reshape(net.node("SOFTMAX", [logits], table="SoftmaxOptions", options={"beta": 1.0}), [8])
+    found = jobs(net, -np.arange(1, 9, dtype=np.float32)[None])
+    [whole] = bench.results(found[-1:], "swap_channels", operator=CODES["NEG"])
+    assert [(each.top1, each.top5) for each in whole.outputs] == [(False, 4)]
 
 
 @pytest.mark.parametrize("fault", ["none", "drift", "zero_small", "wrong_value"])

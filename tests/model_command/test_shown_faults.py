@@ -20,6 +20,9 @@ def test_the_script_shows_the_fault_and_its_place(cli, shared, tmp_path, name, s
     model = shared / f"inputs/{name}.tflite"
     run = cli("model", model, "--backend", "XNNPACK", "--save-failures", "out")
     assert (run.status, said in run.out, "known fault: " in run.out) == (1, True, True)
+    if word == "WRONG":  # With their tensors as outputs, the two nodes are right.
+        assert "the error starts" not in run.out
+        assert run.out.count("no single node") <= run.out.count("actual") == 1
     [folder] = (tmp_path / "out").iterdir()
     shown = reproduce(folder)
     first, control, *_, last = shown.stdout.splitlines()

@@ -99,7 +99,7 @@ def two_runs(tmp_path):
 
 def test_two_runs_are_compared(render, two_runs):
     run = render(*two_runs)
-    lines = run.out.strip().splitlines()
+    lines = run.out.splitlines()
     assert lines[:6] + lines[-3:] == [
         "From rock to rock (2): 4 changes, 1 unchanged",
         "  armnn: 33 -> 34",

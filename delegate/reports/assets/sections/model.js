@@ -3,7 +3,7 @@
 const MODEL_WORDS = [
   ["error", "How far the backend's answer is from that of TFLite's reference kernel."],
   ["tolerance", "The largest error that is allowed, as rounding can explain it."],
-  ["spread", "The error of TFLite's own optimised kernel, for comparison."],
+  ["TFLite's error", "The error of TFLite's own optimised kernel, for comparison."],
   ["step", "The distance between two neighbouring values of a quantised output."],
 ];
 
@@ -24,7 +24,7 @@ function modelOutcome({ wholes, nodes }, column) {
 
 function modelCard(model, position, all) {
   const nodes = () => [
-    note("● error \u2003 ─ tolerance \u2003 ○ spread"),
+    note("● error \u2003 ─ tolerance \u2003 ○ TFLite's error"),
     errorPlots(model),
     note("A node that fell back or gave no answer is not measured. Choose a heading to sort the table."),
     nodeTable(model),

@@ -28,7 +28,7 @@ function speedRow(whole, longest, withThreads) {
     el("p", {}, el("b", {}, column.title, withThreads && `, ${timing.threads} thread${timing.threads > 1 ? "s" : ""}`), " ",
       caseLink(worst, {}, pill(worst.verdict, worst.verdict)), " ", el("b", {}, duration(timing.median_ms)), " ",
       el("span", { class: "soft" }, `${duration(timing.low_ms)} to ${duration(timing.high_ms)}; `
-        + `load ${duration(timing.load_ms)}, first invoke ${duration(timing.first_ms)}, ${timing.peak_mb.toFixed(1)} MB`)),
+        + `load ${duration(timing.load_ms)}, first run ${duration(timing.first_ms)}, ${timing.peak_mb.toFixed(1)} MB`)),
     sized(el("div", { class: `speed-bar ${isFailure(worst) ? "bad" : ""}` }), "width", `${(100 * timing.median_ms) / longest}%`),
     timing.steps.length && timeline(timing));
 }
@@ -38,7 +38,7 @@ function speedSection() {
   const longest = Math.max(...timed.map((whole) => whole.timing.median_ms));
   const withThreads = timed.some((whole) => whole.timing.threads > 1);
   return timed.length && section("speed", "Speed",
-    "A bar is the median invoke, so shorter is faster. Under it are the steps in their order: "
+    "A bar is the median time of one run of the model, so shorter is faster. Under it are the steps in their order: "
     + "green where the delegate ran them, and yellow for a node that TFLite ran itself.",
     el("article", { class: "card" },
       about.boards.map((board) => board.recommendation && el("p", { class: "recommendation" },

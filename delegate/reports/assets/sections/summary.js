@@ -17,7 +17,15 @@ function backendTotals(column) {
     el("b", {}, column.backend, el("small", {}, BACKENDS.get(column.backend))), pills, bar(counts));
 }
 
-function boardCard({ environment: facts, status, problems, partial, baseline }) {
+function repairNotices({ model, output, edits }) {
+  if (!output) return notice("bad", "Not repaired:", `${model}. Nothing was written.`);
+  return [
+    notice("none", "These results are for", `${output}, which is ${model} with ${counted(edits.length, "edit")}.`),
+    edits.map((edit) => notice("none", `Cured on ${edit.backend}:`, edit.description)),
+  ];
+}
+
+function boardCard({ environment: facts, status, problems, partial, baseline, repair }) {
   const itsResults = results.filter((result) => result.board === facts.board);
   const caseCount = cases.filter((its) => its.some((result) => result.board === facts.board)).length;
   const failing = itsResults.filter((result) => result.fails).length;
@@ -37,12 +45,14 @@ function boardCard({ environment: facts, status, problems, partial, baseline }) 
         `${counted(failing, "result")} ${failing === 1 ? "fails" : "fail"} the run`)),
     columns.filter((column) => column.board === facts.board).map(backendTotals),
     lines.map((line) => note(line.filter(Boolean).join(" · "))),
+    repair && repairNotices(repair),
     facts.interrupted && notice("bad", "Interrupted:", "some cases have no result."),
     problems.map((problem) => notice("bad", "Failed:", problem)),
     Object.entries(facts.emulated).map(([part, how]) =>
       notice("warn", `Emulated ${part.toUpperCase()}:`, how)),
     [partial, ...facts.warnings].filter(Boolean).map((text) => notice("warn", "Warning:", text)),
-    Object.entries(facts.absent).map(([name, why]) => notice("none", `${name} not tested:`, why)));
+    [...groupBy(Object.keys(facts.absent), (name) => facts.absent[name])].map(([why, names]) =>
+      notice("none", `${names.join(", ")} not tested:`, why)));
 }
 
 function summarySection() {
