@@ -9,6 +9,8 @@ Exit status: 0  the delegate ran the model, and its answer is right
 A crash ends the script with its signal.
 """
 
+from __future__ import annotations
+
 import contextlib
 import ctypes
 import importlib
@@ -17,6 +19,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -25,12 +28,12 @@ here = Path(__file__).parent
 fault = json.loads((here / "fault.json").read_text())
 
 
-def not_loaded(what, why):
+def not_loaded(what: str, why: object) -> NoReturn:
     print(f"NOT LOADED: {what}: {why}", file=sys.stderr)
     sys.exit(NOT_LOADED)
 
 
-def import_runtime():
+def import_runtime() -> Any:
     """The one that showed the fault, if it is here."""
     names = ["ai_edge_litert", "tflite_runtime", "tensorflow.lite.python"]
     names.sort(key=lambda name: fault["runtime"].replace("-", "_") not in name)
@@ -43,7 +46,7 @@ def import_runtime():
     return not_loaded("a TFLite runtime", "install ai-edge-litert")
 
 
-def load_delegate(tflite, library):
+def load_delegate(tflite: Any, library: str) -> Any:
     try:
         ctypes.CDLL(library).tflite_plugin_create_delegate  # noqa: B018
         return tflite.load_delegate(library, fault["options"])
@@ -51,11 +54,11 @@ def load_delegate(tflite, library):
         return not_loaded(library, f"{error}\nGive its path: python reproduce.py DELEGATE_LIBRARY")
 
 
-def differing(actual, expected, tolerance_file):
+def differing(actual: Any, expected: Any, tolerance_file: Path) -> list[int]:
     """The flat positions of the wrong elements."""
     if not tolerance_file.exists():
         a, b = (x.ravel().view(np.uint8).reshape(-1, x.itemsize) for x in (actual, expected))
-        return np.flatnonzero((a != b).any(axis=1)).tolist()
+        return list(np.flatnonzero((a != b).any(axis=1)))
     # Infinity may come back as the largest float.
     a, b = (np.nan_to_num(x, nan=np.nan).ravel().tolist() for x in (actual, expected))
     return [
@@ -65,7 +68,7 @@ def differing(actual, expected, tolerance_file):
     ]
 
 
-def complaint(actual, expected, tolerance_file):
+def complaint(actual: Any, expected: Any, tolerance_file: Path) -> str:
     if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
         return f"is {actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
     if not (wrong := differing(actual, expected, tolerance_file)):
@@ -78,7 +81,7 @@ def complaint(actual, expected, tolerance_file):
     )
 
 
-def is_right(interpreter, prefix, name, may_fill):
+def is_right(interpreter: Any, prefix: str, name: str, may_fill: bool) -> bool:
     """Runs one invoke."""
     outputs = [tensor["index"] for tensor in interpreter.get_output_details()]
     wanted = [np.load(here / f"{prefix}expected_{n}.npy") for n in range(len(outputs))]
@@ -105,7 +108,7 @@ def is_right(interpreter, prefix, name, may_fill):
     return right
 
 
-def run(tflite, backend, delegates):
+def run(tflite: Any, backend: str, delegates: list[Any]) -> bool:
     """Whether every invoke is right."""
     resolver = "BUILTIN" if backend == "XNNPACK" else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     on_gpu = backend == "WebGPU"
@@ -131,7 +134,7 @@ def run(tflite, backend, delegates):
     return all(answers)
 
 
-def control_passes():
+def control_passes() -> bool:
     """In a process of its own, so that it leaves no right answers in this one's memory."""
     if fault["no_control"]:
         print(f"no control: {fault['no_control']}")
@@ -142,7 +145,7 @@ def control_passes():
     return not done.returncode
 
 
-def main(argument=None):
+def main(argument: str = "") -> int:
     tflite, is_control = import_runtime(), argument == "--control"
     backend = "builtin" if is_control else fault["backend"]
     library = None if is_control else argument or fault["delegate"]
