@@ -59,5 +59,7 @@ def _shares(repair: Repair) -> None:
 
 def _cells(share: Share) -> list[list[Piece]]:
     nodes = f"{share.delegated:,} of {counted(share.nodes, 'node')}"
-    text = f"{nodes}, {counted(share.partitions, 'partition')}" if share.nodes else "-"
-    return [[verdict_piece(share.verdict)], [text]]
+    if share.delegated:
+        nodes += f", {counted(share.partitions, 'partition')}"
+        nodes += " counting TFLite's" * (share.delegated < share.nodes)
+    return [[verdict_piece(share.verdict)], [nodes if share.nodes else "-"]]

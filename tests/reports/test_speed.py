@@ -93,4 +93,5 @@ def test_the_page_has_a_bar_and_a_timeline_for_each_backend(show, saved):
     assert long == pytest.approx(2 * short, abs=2)
     first, second, *_ = page.each(".timeline span", "e.offsetWidth")
     assert first == pytest.approx(3 * second, rel=0.1)
+    assert page.each(".timeline span", "e.title")[0].startswith("partition of nodes 0-1: 75 %")
     assert page.each(".recommendation")[0].startswith("Ship on CpuAcc")

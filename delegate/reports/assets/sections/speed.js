@@ -1,22 +1,24 @@
 // For `profile`: a bar for each backend, and under it the steps of the plan in their order.
 
-const duration = (ms) => `${ms >= 100 ? Math.round(ms).toLocaleString("en-GB") : ms.toPrecision(3)} ms`;
-const stepName = ({ delegated, nodes }) =>
-  (delegated ? `partition of ${nodes.length} node${nodes.length > 1 ? "s" : ""}, from ${nodes[0]}` : `node ${nodes[0]}`);
+const duration = (ms) => `${ms >= 100 ? Math.round(ms).toLocaleString("en-GB") : ms.toPrecision(3)}\u00a0ms`;
 
 function sized(element, name, value) {
   element.style.setProperty(name, value);
   return element;
 }
 
-function timeline({ steps }) {
+function timeline({ timing: { steps }, column }) {
+  const operator = (node) => column.results.find((result) => result.node === node && !inFull(result).subgraph)?.operator;
+  const stepName = ({ delegated, nodes }) => (delegated
+    ? `partition of ${nodes.length > 1 ? "nodes" : "node"} ${ranges(nodes)}`
+    : `node ${nodes[0]} ${operator(nodes[0]) ?? ""}`.trim());
   const total = steps.reduce((sum, step) => sum + step.median_ms, 0) || 1;
   const share = (part) => `${Math.round((100 * part.median_ms) / total)} %, ${duration(part.median_ms)}`;
   const piece = (step) => sized(
     el("span", { class: step.delegated ? "good" : "warn", title: `${stepName(step)}: ${share(step)}` },
       step.median_ms / total > 0.06 && (step.delegated ? "partition" : String(step.nodes[0]))),
     "flex-grow", step.median_ms / total);
-  const list = () => el("ol", {}, steps.map((step) => el("li", {}, `${stepName(step)}: ${share(step)}`,
+  const list = () => el("ul", {}, steps.map((step) => el("li", {}, `${stepName(step)}: ${share(step)}`,
     step.layers.length && el("ul", {}, step.layers.map((layer) => el("li", {}, `${layer.name}: ${share(layer)}`))))));
   return [el("div", { class: "timeline" }, steps.map(piece)), disclosure({}, "Each step", list)];
 }
@@ -28,9 +30,9 @@ function speedRow(whole, longest, withThreads) {
     el("p", {}, el("b", {}, column.title, withThreads && `, ${timing.threads} thread${timing.threads > 1 ? "s" : ""}`), " ",
       caseLink(worst, {}, pill(worst.verdict, worst.verdict)), " ", el("b", {}, duration(timing.median_ms)), " ",
       el("span", { class: "soft" }, `${duration(timing.low_ms)} to ${duration(timing.high_ms)}; `
-        + `load ${duration(timing.load_ms)}, first run ${duration(timing.first_ms)}, ${timing.peak_mb.toFixed(1)} MB`)),
+        + `load ${duration(timing.load_ms)}, first run ${duration(timing.first_ms)}, ${timing.peak_mb.toFixed(1)}\u00a0MB`)),
     sized(el("div", { class: `speed-bar ${isFailure(worst) ? "bad" : ""}` }), "width", `${(100 * timing.median_ms) / longest}%`),
-    timing.steps.length && timeline(timing));
+    timing.steps.length && timeline(whole));
 }
 
 function speedSection() {
