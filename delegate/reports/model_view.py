@@ -1,5 +1,6 @@
 """The view of users' models in the terminal: the answer and, with -v, each node."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +15,8 @@ from delegate.results.record import Record
 
 # One model's results, by backend.
 Results: TypeAlias = Mapping[str, Sequence[Result]]
+# The rows of values show these.
+_FIRST_VALUES = re.compile(r", expected \S+, actual \S+(?= \()")
 
 
 def show(record: Record, *, real_data: bool | None = None) -> None:
@@ -112,7 +115,8 @@ def _whole(title: str, whole: Result, said: str, verbose: bool) -> None:
 
 def _lead(title: str, result: Result) -> None:
     say(Styled(title, bold=True), verdict_piece(result.verdict))
-    terminal.evidence(result)
+    detail = _FIRST_VALUES.sub("", result.detail, 1) if result.difference else result.detail
+    terminal.evidence(replace(result, detail=detail))
 
 
 def _command(result: Result) -> None:

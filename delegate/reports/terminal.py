@@ -1,6 +1,5 @@
 """The view of a run that a person reads."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -17,8 +16,6 @@ from delegate.runtime.environment import Environment
 _MOST_REASONS = 8
 _MOST_CHANGES = 50
 _LOG_LINES = 6
-# The rows of values show these.
-_FIRST_VALUES = re.compile(r", expected \S+, actual \S+(?= \()")
 
 
 def show(record: Record, *, grouped: bool) -> None:
@@ -157,7 +154,7 @@ def evidence(result: Result) -> None:
             say(f"  {line}")
     if result.lowerings:
         say(f"  lowered: {'; '.join(result.lowerings)}")
-    say("  ", _FIRST_VALUES.sub("", result.detail, 1) if result.difference else result.detail)
+    say(f"  {result.detail}")
     if difference := result.difference:
         first = max(0, difference.window_differs.index(True) - 2)
         shown = slice(first, first + 8)
