@@ -31,7 +31,7 @@ def candidates(graph: Graph, nodes: Sequence[Node]) -> Iterator[Candidate]:
         for node in singly:
             yield from edits(graph, node)
     for group in [[node] for node in singly] + [list(nodes)] * (len(nodes) > 1):
-        name = f"{ranges(node.number for node in group)} pinned to the CPU"
+        name = f"{ranges(node.number for node in group)} pinned to TFLite"
         yield Candidate(PIN, group, name, functools.partial(_each, graph, group, _pin))
 
 

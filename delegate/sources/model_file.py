@@ -23,7 +23,7 @@ from delegate.sources.model_values import Observed, Observer
 from delegate.sources.naming import Ids, slug
 
 _INVOKES, _INVOKES_WITH_STATE = 2, 4
-_PINNED = "it is pinned to the CPU: TFLite gives its subgraph to no delegate"
+_PINNED = "it is pinned to TFLite, which gives its subgraph to no delegate"
 _INVENTED = "its inputs stem from random values, since an earlier node could not run"
 
 

@@ -95,7 +95,7 @@ def test_identical_nodes_share_a_search_and_no_others_are_pinned(repair, cli, fa
     arguments = faulty("crash_invoke", operator=CODES["TANH"])
     run = repair(chain("NEG", "TANH", "ABS", "TANH", "NEG"), *arguments)
     assert (edits(run), shares(run, "after")) == ([([1], "pin"), ([3], "pin")], [(3, 5, 5)])
-    assert run.err.splitlines()[-1] == "round 3: trying node 1 pinned to the CPU, and 1 more edit"
+    assert run.err.splitlines()[-1] == "round 3: trying node 1 pinned to TFLite, and 1 more edit"
     again = cli("model", "out.tflite", *arguments, report=True)
     assert (again.status, again.report["environment"]["warnings"]) == (0, [])
 
@@ -165,7 +165,7 @@ def test_an_edit_that_spoils_the_whole_model_gives_way_to_the_next():
 
     search = Search(SimpleNamespace(graphs={0: graph}, prove=prove))
     assert search.run(Check(faults=faults[0]))[1] == ""
-    assert search.account(cured=True)[0].description == "node 0 pinned to the CPU"
+    assert search.account(cured=True)[0].description == "node 0 pinned to TFLite"
 
 
 def test_a_fault_that_only_other_inputs_show_is_cured_too(repair, cli, faulty, tmp_path):
@@ -185,7 +185,7 @@ def test_with_no_cure_it_says_what_was_tried_and_writes_nothing(repair, faulty):
     run = repair(net, *faulty("wrong_value", operator=CODES["RNN"]))
     [fault] = run.report["repair"]["uncured"]
     assert (run.status, fault["nodes"], len(fault["tried"])) == (1, [0], 3)
-    assert "pinned to the CPU: not possible: the node keeps state" in run.out
+    assert "pinned to TFLite: not possible: the node keeps state" in run.out
 
 
 def test_a_model_that_cannot_be_checked_is_not_handed_back(repair, cli, tmp_path):
