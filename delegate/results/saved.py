@@ -14,7 +14,7 @@ import pydantic
 
 from delegate import files
 from delegate.errors import InputError
-from delegate.result import FORMAT, Finding, Repair, Result
+from delegate.result import FORMAT, Finding, LayerTime, Repair, Result, StepTime
 from delegate.results import journal, json_stream
 from delegate.runtime.environment import Environment
 
@@ -187,7 +187,7 @@ def _check(result: Result, place: str) -> None:
     if (v := result.deviation) and not all(map(math.isfinite, (v.error, v.spread, v.allowed))):
         raise _Invalid(f"{place}.deviation should hold finite numbers")
     if t := result.timing:
-        parts = [part for step in t.steps for part in (step, *step.layers)]
+        parts: list[StepTime | LayerTime] = [*t.steps, *(p for s in t.steps for p in s.layers)]
         times = t.low_ms, t.high_ms, t.load_ms, t.first_ms, t.peak_mb, *(p.median_ms for p in parts)
         is_sound = 0 < t.median_ms < math.inf and all(0 <= time < math.inf for time in times)
         if not is_sound or not all(part.nodes for part in parts):
