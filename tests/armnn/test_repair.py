@@ -28,11 +28,10 @@ def check(cli, model, backend, tmp_path):
         "repair", model, "--backend", backend, "-o", "out.tflite", "--timeout", 300, report=True
     )
     assert run.status == 0, run.out
-    for each in backend.split(","):
-        command = [sys.executable, "-c", _DISTANCES, each, model, tmp_path / "out.tflite"]
-        lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
-        before, after = (float(line.split()[1]) for line in lines if line.startswith("distance"))
-        assert before > 0.1 > 1e-5 > after
+    command = [sys.executable, "-c", _DISTANCES, backend, model, tmp_path / "out.tflite"]
+    lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+    before, after = (float(line.split()[1]) for line in lines if line.startswith("distance"))
+    assert before > 0.1 > 1e-5 > after
     return run.report["repair"]
 
 
@@ -41,7 +40,8 @@ def is_all_delegated(account):
 
 
 @pytest.mark.accelerated
-def test_a_lookup_is_mended_on_cpuacc_and_gpuacc_and_stays_delegated(cli, tmp_path):
+@pytest.mark.parametrize("backend", ["CpuAcc", "GpuAcc"])
+def test_a_lookup_is_mended_and_stays_delegated(cli, tmp_path, backend):
     net = Net()
     operands = [net.input([12]), net.constant([[0], [4], [8]])]
     net.binary(
@@ -49,7 +49,7 @@ def test_a_lookup_is_mended_on_cpuacc_and_gpuacc_and_stays_delegated(cli, tmp_pa
         net.node("GATHER_ND", operands, [3], "GatherNdOptions"),
         net.constant([1, 2, 3], "float32"),
     )
-    assert is_all_delegated(check(cli, net.save(tmp_path / "m.tflite"), "CpuAcc,GpuAcc", tmp_path))
+    assert is_all_delegated(check(cli, net.save(tmp_path / "m.tflite"), backend, tmp_path))
 
 
 @pytest.mark.accelerated
