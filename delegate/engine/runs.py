@@ -35,6 +35,7 @@ def request_for(graph: Graph) -> Request:
         with_plan=not graph.is_one_node or bool(graph.subgraphs),
         subgraph=graph.number if graph.file else 0,
         subgraphs=_node_outputs(graph),
+        first_is_pinned=graph.first_is_pinned and bool(graph.file),
     )
 
 

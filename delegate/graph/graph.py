@@ -178,6 +178,8 @@ class Graph:
     # Which subgraph of its model it is, or was cut from.
     number: int = 0
     signature_key: str = ""
+    # Of its file's subgraphs.
+    first_is_pinned: bool = False
     # The inputs under the signature's names for them.
     input_names: Mapping[str, int] = field(default_factory=dict)
     # Its inputs and outputs as a caller sees them, with those that are constant or passed through.

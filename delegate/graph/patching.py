@@ -4,18 +4,20 @@ Offsets point forwards. So a new root goes in front of the original's bytes, and
 all that does not change, understood or not. No tensor or subgraph changes its number.
 """
 
+import itertools
 import mmap
 import struct
 import zipfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from delegate.errors import Unsupported
 from delegate.graph import flat, writer
-from delegate.graph.graph import PINNED, Node, TensorSpec
+from delegate.graph.graph import PINNED, Graph, Node, TensorSpec
 from delegate.graph.replacement import NEW, Replacement
 from delegate.graph.writer import Placed, Table
 
@@ -27,6 +29,15 @@ _ALIGNMENT = 64
 _BEYOND_ANY_ROOT = 2**31
 _BY_NODE_NUMBER = b"model_control_dependencies"
 _TRUE = TensorSpec("bool", (1,), values=(np.array([True]),), constant=True)
+
+
+class _Step(NamedTuple):
+    """A node of the copy, with the numbers that its tensors have there."""
+
+    node: Node
+    # The node of the original that it stands for, and that one's table unless it is new.
+    origin: int
+    old: flat.Table | None
 
 
 def patch(source: Path, target: Path, changes: Mapping[Place, Replacement]) -> dict[Place, Place]:
@@ -91,62 +102,104 @@ class _Root:
     def _subgraph(self, index: int, subgraph: flat.Table) -> Table | Placed:
         old_nodes = subgraph.tables("Operators", "Operator")
         self._old_nodes += old_nodes
+        changes = {node: change for (own, node), change in self._changes.items() if own == index}
+        if not changes:
+            self.origins |= {(index, n): (index, n) for n in range(len(old_nodes))}
+            return Placed(self._shift + subgraph.position)
+        graph = next(iter(changes.values())).graph
         tensors = self._placed(subgraph.tables("Tensors", "Tensor"))
-        nodes: list[Table | Placed] = []
-        for number, old in enumerate(old_nodes):
-            if not (change := self._changes.get((index, number))):
-                written = self._placed([old])
-            elif change.pinned:
-                written = [self._pinned((index, number), change, old, tensors)]
+        # What a DEQUANTIZE makes of weights may count as a constant, but the file has no such data.
+        made = {number for node in graph.nodes for number in node.results}
+        constants = {n for n, spec in graph.tensors.items() if spec.constant} - made
+        steps: list[_Step] = []
+        for node, old in zip(graph.nodes, old_nodes, strict=True):
+            if (change := changes.get(node.number)) and not change.pinned:
+                steps += self._replaced(change, old, tensors, constants)
             else:
-                written = self._replaced(change, old, tensors)
-            for node in written:
-                self.origins[index, len(nodes)] = index, number
-                nodes.append(node)
-        if any(changed == index for changed, _ in self._changes):
-            return self._copy("SubGraph", subgraph, Tensors=tensors, Operators=nodes)
-        return Placed(self._shift + subgraph.position)
+                steps.append(_Step(node, node.number, old))
+        pinned = {number for number, change in changes.items() if change.pinned}
+        in_place = any(change.in_place for change in changes.values())
+        staying = pinned | {node.number for node in graph.nodes if not _can_move(graph, node)}
+        nodes: list[Table | Placed] = []
 
-    def _replaced(self, change: Replacement, old: flat.Table, tensors: list[Any]) -> list[Table]:
+        def add(step: _Step, node: Table | Placed) -> None:
+            self.origins[index, len(nodes)] = index, step.origin
+            nodes.append(node)
+
+        def call(group: Sequence[_Step], name: str) -> None:
+            rest = (step.node for step in steps if step.origin > group[-1].origin)
+            needed = {*graph.returns, *graph.outputs, *(n for node in rest for n in node.operands)}
+            add(group[0], self._call(index, group, name, tensors, constants, needed))
+
+        for moves, run in itertools.groupby(steps, lambda s: in_place and s.origin not in staying):
+            group = list(run)
+            if moves:
+                call(group, f"subgraph {index} from node {group[0].origin}")
+            for step in () if moves else group:
+                if step.origin in pinned and not in_place:
+                    call([step], f"{PINNED}subgraph {index} node {step.origin}")
+                elif step.old and step.origin not in changes:
+                    add(step, Placed(self._shift + step.old.position))
+                else:
+                    add(step, self._written(step, _as_they_are(step.node)))
+        name = {"Name": f"{PINNED}{graph.name}".encode()} if in_place else {}
+        return self._copy("SubGraph", subgraph, Tensors=tensors, Operators=nodes, **name)
+
+    def _replaced(
+        self, change: Replacement, old: flat.Table, tensors: list[Any], constants: set[int]
+    ) -> list[_Step]:
         places = {n: n for node in change.nodes for n in (*node.inputs, *node.outputs)}
         for number, spec in change.tensors.items():
             if number in change.graph.tensors:
                 tensors[number] = self._tensor(spec, spec.name)
             else:
                 places[number] = self._add(spec, tensors)
-        return [
-            self._new_node(node, places) if node.number == NEW else self._moved(old, node, places)
-            for node in change.nodes
-        ]
+            if spec.constant:
+                constants.add(places.get(number, number))
+        steps = []
+        for node in change.nodes:
+            inputs, outputs = (tuple(places[n] for n in own) for own in (node.inputs, node.outputs))
+            placed = replace(node, inputs=inputs, outputs=outputs)
+            steps.append(_Step(placed, change.node.number, None if node.number == NEW else old))
+        return steps
 
-    def _pinned(
-        self, place: Place, change: Replacement, old: flat.Table, tensors: list[Any]
+    def _call(
+        self,
+        caller: int,
+        steps: Sequence[_Step],
+        name: str,
+        tensors: list[Any],
+        constants: set[int],
+        needed: set[int],
     ) -> Table:
-        """An IF that always calls a new subgraph, which holds the node and its constants."""
-        node, index = change.node, len(self._subgraphs)
-        own = list(dict.fromkeys([*node.operands, *node.results, *node.intermediates]))
+        """An IF that always calls a new subgraph, which holds these nodes and their constants."""
+        index, nodes = len(self._subgraphs), [step.node for step in steps]
+        used = dict.fromkeys(n for node in nodes for n in node.operands)
+        made = dict.fromkeys(n for node in nodes for n in node.results)
+        own = {**used, **made, **{n: None for node in nodes for n in node.intermediates}}
         places = {-1: -1} | {number: position for position, number in enumerate(own)}
-        # What a DEQUANTIZE makes of weights may count as a constant, but the file has no such data.
-        made = {number for other in change.graph.nodes for number in other.results}
-        fed = [n for n in dict.fromkeys(node.operands) if n in made or not change.spec(n).constant]
-        inner = {"Intermediates": writer.references(node.intermediates, places)}
+        fed = [n for n in used if n not in made and n not in constants]
+        results = tuple(n for n in made if n in needed or n not in used)
         fields = {
             "Tensors": [tensors[number] for number in own],
             "Inputs": writer.references(fed, places),
-            "Outputs": writer.references(node.results, places),
-            "Operators": [self._moved(old, node, places, **(inner if node.intermediates else {}))],
-            "Name": f"{PINNED}subgraph {place[0]} node {place[1]} on the CPU".encode(),
+            "Outputs": writer.references(results, places),
+            "Operators": [self._written(step, places) for step in steps],
+            "Name": name.encode(),
         }
         self._subgraphs.append(Table("SubGraph", fields))
-        self.origins[index, 0] = place
+        self.origins |= {(index, n): (caller, step.origin) for n, step in enumerate(steps)}
         branches = {"then_subgraph_index": index, "else_subgraph_index": index}
-        operands = (self._add(_TRUE, tensors), *fed)
-        call = Node(NEW, "IF", operands, tuple(node.results), "IfOptions", branches)
-        return self._new_node(call, {number: number for number in (*operands, *node.results)})
+        call = Node(NEW, "IF", (self._add(_TRUE, tensors), *fed), results, "IfOptions", branches)
+        return self._new_node(call, _as_they_are(call))
 
-    def _moved(self, old: flat.Table, node: Node, places: Mapping[int, int], **more: Any) -> Table:
-        inputs, outputs = (writer.references(each, places) for each in (node.inputs, node.outputs))
-        return self._copy("Operator", old, Inputs=inputs, Outputs=outputs, **more)
+    def _written(self, step: _Step, places: Mapping[int, int]) -> Table:
+        if not step.old:
+            return self._new_node(step.node, places)
+        lists = {"Inputs": step.node.inputs, "Outputs": step.node.outputs}
+        lists |= {"Intermediates": step.node.intermediates} if step.node.intermediates else {}
+        fields = {name: writer.references(numbers, places) for name, numbers in lists.items()}
+        return self._copy("Operator", step.old, **fields)
 
     def _new_node(self, node: Node, places: Mapping[int, int]) -> Table:
         code = self._new_codes.setdefault((node.operator, node.version), len(self._codes))
@@ -163,6 +216,17 @@ class _Root:
             "Tensor",
             {**writer.tensor(0, spec, {0: 0}, self._buffers).fields, "Name": name.encode()},
         )
+
+
+def _as_they_are(node: Node) -> dict[int, int]:
+    return {number: number for number in (*node.inputs, *node.outputs, *node.intermediates)}
+
+
+def _can_move(graph: Graph, node: Node) -> bool:
+    """A called subgraph loses its variables, and blockwise weights refer to tensors by number."""
+    specs = [graph.tensors[number] for number in (*node.operands, *node.results)]
+    is_tied = any(spec.variable or spec.blocks or spec.element == "resource" for spec in specs)
+    return bool(node.results) and not (is_tied or node.calls)
 
 
 def _zip_offsets(source: Path, data: mmap.mmap) -> set[tuple[int, str]]:

@@ -73,6 +73,7 @@ class _Reader:
             raise Unsupported("the model has no nodes")
         for graph in graphs:
             check_size(graph)
+        graphs = [replace(graph, first_is_pinned=graphs[0].is_pinned) for graph in graphs]
         return replace(graphs[0], subgraphs=graphs[1:])
 
     def _outside(self, offset: int, size: int) -> tuple[int, int] | None:

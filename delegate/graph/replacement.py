@@ -34,6 +34,8 @@ class Replacement:
         self.tensors: dict[int, TensorSpec] = {}
         # The node runs in a subgraph that no delegate is given.
         self.pinned = False
+        # That is its own subgraph, out of which the other nodes move.
+        self.in_place = False
 
     def spec(self, number: int) -> TensorSpec:
         return self.tensors.get(number) or self.graph.tensors[number]

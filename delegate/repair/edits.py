@@ -33,6 +33,8 @@ def candidates(graph: Graph, nodes: Sequence[Node]) -> Iterator[Candidate]:
     for group in [[node] for node in singly] + [list(nodes)] * (len(nodes) > 1):
         name = f"{ranges(node.number for node in group)} pinned to TFLite"
         yield Candidate(PIN, group, name, functools.partial(_each, graph, group, _pin))
+    name = f"{ranges(node.number for node in nodes)} pinned to TFLite in place"
+    yield Candidate(PIN, nodes, name, functools.partial(_each, graph, nodes, _pin_in_place))
 
 
 def rewrites(graph: Graph, node: Node) -> Iterator[Candidate]:
@@ -94,3 +96,8 @@ def _pin(edit: Replacement) -> None:
     if any(spec.blocks for spec in specs):
         raise NotApplicable("its blockwise weights refer to tensors of their own subgraph")
     edit.pinned = True
+
+
+def _pin_in_place(edit: Replacement) -> None:
+    only_if(not edit.graph.is_pinned)
+    edit.pinned = edit.in_place = True

@@ -66,9 +66,15 @@ def _shares(check: Check, checker: Checker) -> list[Share]:
     offered = {number for number, graph in checker.graphs.items() if not graph.is_pinned}
 
     def share(whole: Result) -> Share:
-        # The node that calls a pinned one stands for it.
-        plan = [step for step in whole.plan if step.subgraph in offered]
-        steps = [(len(step.nodes), step.delegated) for step in plan]
+        # The node that calls a pinned one stands for it. Nodes that moved out stand for theirs.
+        moved = {step.subgraph for step in whole.plan if step.delegated} - set(checker.graphs)
+        calls = {check.origins[subgraph, 0] for subgraph in moved}
+        plan = [step for step in whole.plan if step.subgraph in offered | moved]
+        steps = []
+        for step in plan:
+            origins = [check.origins.get((step.subgraph, node)) for node in step.nodes]
+            if count := sum(step.subgraph in moved or each not in calls for each in origins):
+                steps.append((count, step.delegated))
         has_run = whole.verdict in (Verdict.PASS, Verdict.FALLBACK, Verdict.WRONG)
         is_single = checker.graphs[whole.subgraph].is_one_node and whole.backend != BUILTIN
         if has_run and is_single and not plan:

@@ -37,6 +37,8 @@ class Request(NamedTuple):
     subgraph: int = 0
     # The outputs of the nodes of each subgraph after the first, which identify its plan.
     subgraphs: Mapping[int, Sequence[tuple[int, ...]]] = {}
+    # TFLite offers the first subgraph to no delegate.
+    first_is_pinned: bool = False
 
 
 class Step(NamedTuple):

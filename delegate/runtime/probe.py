@@ -1,10 +1,10 @@
 """A delegate that claims nothing. Python lists every node; only a delegate sees the plan."""
 
 import ctypes
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from delegate.runtime.execution import Step
+from delegate.runtime.execution import Request, Step
 
 _Integers = ctypes.POINTER(ctypes.c_int)  # TfLiteIntArray: a count, and then the elements.
 
@@ -81,15 +81,14 @@ class Probe:
     """Keep it until the interpreter is gone, which uses its delegates to the last.
 
     TFLite offers a delegate the subgraphs in order, but leaves some out and names none. So
-    those after the first are told apart by the outputs of their nodes, which `subgraphs` has.
+    those after the first are told apart by the outputs of their nodes, which the request has.
     """
 
-    def __init__(
-        self, subgraphs: Mapping[int, Sequence[tuple[int, ...]]] = {}, *, allow_dynamic: bool = True
-    ) -> None:
+    def __init__(self, request: Request, *, allow_dynamic: bool = True) -> None:
         steps: list[Step] = []
         kernels: list[Any] = []
-        waiting = iter([0, *subgraphs])
+        subgraphs = request.subgraphs
+        waiting = iter(subgraphs if request.first_is_pinned else [0, *subgraphs])
 
         def prepare(context: Any, delegate: int) -> int:
             integers = _Integers()

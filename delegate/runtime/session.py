@@ -118,12 +118,12 @@ class Session:
             if not in_tflite and (request.with_plan or not execution.delegated):
                 execution.refusal = _reported_so_far(interpreter)
             if request.with_plan and execution.delegated:
-                if not (probe := Probe(request.subgraphs)).apply(interpreter._interpreter):
+                if not (probe := Probe(request)).apply(interpreter._interpreter):
                     raise InternalError("TFLite does not show the execution plan")
                 execution.plan = probe.steps
                 execution.delegated = any(step.node is None for step in probe.steps)
             elif in_tflite and not request.invokes:
-                probe = Probe(allow_dynamic=False)
+                probe = Probe(request, allow_dynamic=False)
                 execution.dynamic = not probe.apply(interpreter._interpreter)
         except Rejected as error:
             execution.failed_at, execution.message = self.trace.position()[0], str(error)

@@ -82,7 +82,7 @@ def time_round(request: Request, session: Session) -> tuple[Start, list[float]] 
 
 def time_steps(request: Request, session: Session) -> list[tuple[Step, float]]:
     """The median of each step. The model is not fit for `time_round` afterwards."""
-    loaded, probe = _loaded(request, session), Probe(request.subgraphs)
+    loaded, probe = _loaded(request, session), Probe(request)
     if not hasattr(loaded.interpreter, "_interpreter"):  # LiteRT does not show a GPU's plan.
         return []
     probe.apply(loaded.interpreter._interpreter)

@@ -68,7 +68,6 @@ def test_padding_at_rank_5_is_rewritten_for_cpuref(cli, tmp_path):
     assert account["edits"][0]["description"] == "node 0: dimensions merged to rank 4"
 
 
-def test_an_lstm_that_loses_its_state_is_refused_with_the_reason(cli, shared, tmp_path):
-    run = cli("repair", shared / "models/trained_lstm.tflite", "--backend", "CpuRef", "-o", "out")
-    assert (run.status, (tmp_path / "out").exists()) == (1, False)
-    assert "the node keeps state" in run.out
+def test_an_lstm_keeps_its_state_and_the_other_nodes_stay_delegated(cli, shared, tmp_path):
+    account = check(cli, shared / "models/trained_lstm.tflite", "CpuRef", tmp_path)
+    assert [(share["delegated"], share["nodes"]) for share in account["after"]] == [(3, 4)]
