@@ -267,8 +267,8 @@ def test_no_process_outlives_pytest(three_cases, tmp_path, ending):
 def test_order_does_not_depend_on_the_versions_of_python_and_numpy(tmp_path):
     (tmp_path / "known.csv").write_text("a,builtin,wrong")
     jobs = {"builtin": list(suites.source([])("builtin"))}
-    sent = order.Order(jobs, [], None, {}, None, 1, Baseline(tmp_path / "known.csv"), False)
-    version, packed = order.pack(sent)
+    sent = order.Order(jobs, [], None, {}, None, 1, Baseline(tmp_path / "known.csv"), False, [])
+    version, packed, _ = order.pack(sent)
     assert b"numpy" not in packed
     assert b"pathlib" not in packed
     assert order.unpack(version, packed).baseline.path == tmp_path / "known.csv"

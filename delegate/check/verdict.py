@@ -85,7 +85,7 @@ def judge(
         "the delegate ran only a part of it" if actual.partly else "",
         said and f"it said: {said}",
         tolerance.described(deviation, with_tolerance=bool(mismatch))
-        if deviation and (mismatch or not graph.is_one_node)
+        if deviation and (mismatch or (test.private and not graph.is_one_node))
         else "",
         _LEFT_OPEN if is_open and _is_left_open(graph, expected, actual) else "",
     )

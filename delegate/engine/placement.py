@@ -12,7 +12,7 @@ from delegate.check import obstacles, partitions
 from delegate.check.test import Test
 from delegate.engine.backend_runner import BackendRunner
 from delegate.engine.job import Job
-from delegate.engine.runs import request_for
+from delegate.engine.runs import KERNEL_IS_OFF, request_for
 from delegate.graph.graph import Graph, Node, cut, ranges
 from delegate.result import FAILURES, PlanStep, Result, Verdict
 from delegate.runtime.backends import BUILTIN
@@ -68,6 +68,8 @@ class Placement:
         if not step.delegated:
             detail = "in the whole model the delegate leaves it to TFLite"
             return _instead(alone, Verdict.FALLBACK, detail)
+        if KERNEL_IS_OFF in alone.detail:  # Several nodes would be held to that very kernel.
+            return alone
         # Later nodes could hide a wrong value, so a wrong node's own output is what is compared.
         piece = _with_neighbours(graph, node, step, later=alone.verdict is not Verdict.WRONG)
         if len(piece.nodes) > 1:

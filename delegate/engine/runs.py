@@ -20,7 +20,7 @@ from delegate.runtime.session import Session
 from delegate.workers.trace import Stage
 
 _NO_REFERENCE = "TFLite's reference kernels reject it, so its optimised kernels are the judge"
-_KERNEL_IS_OFF = "TFLite's reference kernel is itself wrong here, by our NumPy reference"
+KERNEL_IS_OFF = "TFLite's reference kernel is itself wrong here, by our NumPy reference"
 
 
 def request_for(graph: Graph) -> Request:
@@ -79,7 +79,7 @@ class Runs:
         by_kernels = [Expected(wanted, optimised=other) for wanted, other in pairs]
         if not (ours := by_numpy(graph, by_kernels)):
             return by_kernels
-        self.remark = _KERNEL_IS_OFF if verdict.first_mismatch(graph, ours, outputs) else ""
+        self.remark = KERNEL_IS_OFF if verdict.first_mismatch(graph, ours, outputs) else ""
         return ours
 
     def on_reference_kernels(self) -> list[list[Array]]:

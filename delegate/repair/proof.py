@@ -93,6 +93,12 @@ class Checker:
         jobs = self._seen[0].jobs
         return self._judged([jobs], Check())
 
+    def fails_with_no_delegate(self, place: Place) -> bool:
+        """Whether this node of the original fails on TFLite's own kernel."""
+        jobs = [job for job in self._seen[0].jobs if (job.subgraph, job.node) == place]
+        with contextlib.closing(self._runner.on(BUILTIN)) as builtin:
+            return any(result.verdict in FAILURES for result in builtin.judge(jobs))
+
     def prove(self, changes: Changes, first: Collection[Place] = ()) -> Check:
         """On all inputs so far, and then on new ones. The nodes `first` are checked first."""
         for sample in reversed(self._seen):

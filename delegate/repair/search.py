@@ -24,8 +24,9 @@ _NO_CURE = "a fault has no cure"
 class _Trials:
     """The edits for one fault, at all the identical places that have it."""
 
-    def __init__(self, graphs: Mapping[int, Graph], faults: Sequence[Fault]) -> None:
-        self._graphs = graphs
+    def __init__(self, checker: Checker, faults: Sequence[Fault]) -> None:
+        self._checker = checker
+        self._graphs = graphs = checker.graphs
         self.failures = dict(reversed(faults))
         self.sites = sorted(self.failures)
         self.places = {place for site in self.sites for place in site.places}
@@ -44,6 +45,9 @@ class _Trials:
         for candidates in self._waiting:
             try:
                 made = [change for candidate in candidates for change in candidate.make()]
+                pinned = ((each.graph.number, each.node.number) for each in made if each.pinned)
+                if any(map(self._checker.fails_with_no_delegate, pinned)):
+                    raise NotApplicable("TFLite's own kernel fails there too")
             except NotApplicable as why:
                 self._tried += [f"{candidates[0].name}: not possible: {why}"] * bool(str(why))
             else:
@@ -136,7 +140,7 @@ class Search:
             alike = likeness(graphs[rest.subgraph], _nodes(graphs, rest))
             new.setdefault(alike, []).append(Fault(rest, result))
         for faults in new.values():
-            self._stuck = [trials := _Trials(graphs, faults)]
+            self._stuck = [trials := _Trials(self._checker, faults)]
             self._all.append(trials)
             self._latest.append(trials)
             if not trials.advance(""):

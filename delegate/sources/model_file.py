@@ -16,6 +16,7 @@ from delegate.errors import InputError
 from delegate.graph import reader
 from delegate.graph.graph import Graph, Node, cut
 from delegate.result import WHOLE, Result, Verdict
+from delegate.runtime.backends import BUILTIN
 from delegate.sources import model_inputs
 from delegate.sources.feeding import Feeding
 from delegate.sources.model_subgraphs import observe_called
@@ -170,7 +171,10 @@ def _review_node(
     result: Result,
     runner: BackendRunner,
 ) -> Result:
-    if graph.is_pinned:
+    if graph.is_pinned and runner.backend.name == BUILTIN:  # There a pin changes nothing.
+        test = replace(job.test(), obstacle=obstacles.of_node(graph, node))
+        [result] = runner.judge([job.of(test)])
+    elif graph.is_pinned:
         return replace(result, verdict=Verdict.FALLBACK)
     result = placement.review(graph, node, job, result, runner)
     is_refused = result.verdict is Verdict.FALLBACK or result.stage == "prepare"

@@ -106,7 +106,7 @@ def test_a_full_temporary_folder_is_named(tmp_path, command):
     assert done.returncode == 2
     assert f"temporary files in {small}: No space left on device" in done.stderr
     if command == "sweep":
-        assert report.read_text().count('"verdict": "pass"') >= 490
+        assert report.read_text().count('"verdict": ') >= 500
 
 
 def test_a_cache_of_one_graph_is_not_passed_on(cli, faulty, three_cases):

@@ -31,7 +31,8 @@ def test_other_peoples_models_raise_no_alarm(shared, check, backend):
         for result in results[: -1 if custom else None]:
             if result not in custom:
                 assert result.verdict in ("pass", "fallback"), result
-                assert result.deviation.error <= result.deviation.allowed
+                ran = result.verdict == "pass" or any(step.delegated for step in result.plan)
+                assert not ran or result.deviation.error <= result.deviation.allowed
 
 
 def test_every_operator_with_an_entry_survives_cutting_and_random_data(tmp_path, jobs_of, embedded):

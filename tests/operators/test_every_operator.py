@@ -53,7 +53,7 @@ def test_no_case_slips_from_pass_to_unsupported(on_builtin):
     runtime, results = on_builtin
     verdicts = Counter(result.verdict for name in FIRST_OPERATORS for result in results[name])
     assert verdicts.total() == 2751
-    assert verdicts["unsupported"] == {"litert": 3, "tflite-runtime": 104}[runtime]
+    assert verdicts["unsupported"] == {"litert": 3, "tensorflow": 4}.get(runtime, 104)
 
 
 @each_operator

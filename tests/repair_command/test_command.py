@@ -6,12 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from delegate.graph import reader
+from delegate.graph import reader, writer
 from delegate.graph.graph import Graph
 from delegate.repair.faults import Fault, Site
 from delegate.repair.proof import Check
 from delegate.repair.search import Search
 from delegate.result import Result, Verdict
+from delegate.sources import sweep
 from tests.model_command import nets
 from tests.model_command.nets import CODES, GATHER_NODE, Net
 from tests.repair_command import plain
@@ -163,7 +164,9 @@ def test_an_edit_that_spoils_the_whole_model_gives_way_to_the_next():
             return Check(faults=faults[1])
         return Check(problem="" if changes[0, 0].pinned else "it does not load")
 
-    search = Search(SimpleNamespace(graphs={0: graph}, prove=prove))
+    search = Search(
+        SimpleNamespace(fails_with_no_delegate=lambda place: False, graphs={0: graph}, prove=prove)
+    )
     assert search.run(Check(faults=faults[0]))[1] == ""
     assert search.account(cured=True)[0].description == "node 0 pinned to TFLite"
 
@@ -177,15 +180,31 @@ def test_a_fault_that_only_other_inputs_show_is_cured_too(repair, cli, faulty, t
     assert edits(repair(net, *arguments)) == [([0], "pin")]
 
 
-def test_with_no_cure_it_says_what_was_tried_and_writes_nothing(repair, faulty):
+@pytest.mark.parametrize("signatures", [1, 2])
+def test_a_node_with_state_stays_and_the_others_move_out(repair, faulty, tmp_path, signatures):
     net = Net()
+    x = net.node("NEG", [net.node("ABS", [net.input([1, 3])])])
     state = net.tensor([1, 3], variable=True)
-    operands = [net.input([1, 4]), net.weights(3, 4), net.weights(3, 3), net.weights(3), state]
-    net.node("RNN", operands, [1, 3], "RNNOptions", {"fused_activation_function": "TANH"})
+    operands = [x, net.weights(3, 3), net.weights(3, 3), net.weights(3), state]
+    y = net.node("RNN", operands, [1, 3], "RNNOptions", {"fused_activation_function": "TANH"})
+    net.binary("ADD", x, net.dense(y, 3))
+    if signatures == 2:
+        net = nets.signatures(tmp_path / "two.tflite", first=net, second=chain("NEG", "TANH"))
     run = repair(net, *faulty("wrong_value", operator=CODES["RNN"]))
-    [fault] = run.report["repair"]["uncured"]
-    assert (run.status, fault["nodes"], len(fault["tried"])) == (1, [0], 3)
+    assert edits(run) == [([2], "pin")]
+    assert shares(run, "after") == [(4, 5, 3), (2, 2, 1)][:signatures]
     assert "pinned to TFLite: not possible: the node keeps state" in run.out
+
+
+@pytest.mark.parametrize("backend", ["builtin", "external"])
+def test_with_no_cure_it_says_what_was_tried_and_writes_nothing(repair, faulty, tmp_path, backend):
+    """TFLite's own kernel is wrong here, so no pin helps."""
+    graph = sweep.job_for("sweep/LESS/quantisation=distinct/type=qint16").test().graph
+    (model := tmp_path / "m.tflite").write_bytes(writer.write(graph))
+    run = repair(model, *(faulty() if backend == "external" else ["--backend", backend]))
+    [fault] = run.report["repair"]["uncured"]
+    assert (run.status, fault["nodes"]) == (1, [0])
+    assert "pinned to TFLite: not possible: TFLite's own kernel fails there too" in run.out
 
 
 def test_a_model_that_cannot_be_checked_is_not_handed_back(repair, cli, tmp_path):

@@ -29,8 +29,7 @@ def test_the_built_in_suites_without_arm_nn(cli):
     assert run.verdicts(backend="builtin") == {"pass": 271, "unsupported": 8}
     assert run.verdicts(backend="XNNPACK", operator="TILE") == {"fallback": 6}
     adds = run.verdicts(backend="XNNPACK", operator="ADD")
-    is_litert = run.report["environment"]["runtime"] == "litert"
-    assert adds == ({"pass": 12} if is_litert else {"pass": 11, "fallback": 1})
+    assert adds == ({"pass": 11, "fallback": 1} if is_old else {"pass": 12})
     assert run.verdicts(backend="GpuAcc") == {"skipped": 255}
     assert "--delegate" in run.results[-1]["detail"]
     assert not any("reference" in result["detail"] for result in run.results)
