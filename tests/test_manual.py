@@ -7,7 +7,6 @@ import pytest
 
 from delegate import build_model, load_cases
 from delegate.operators import registry
-from delegate.runtime import runtimes
 from delegate.sources import sweep
 from tests import manual, tflite_faults
 from tests.manual import blocks
@@ -18,8 +17,6 @@ from tests.support import ROOT
     "page", [page for page in manual.PAGES if not manual.needs_armnn(page)], ids=lambda p: p.name
 )
 def test_the_commands_print_what_the_page_shows(page, tmp_path):
-    if runtimes.choose(None) != "litert":
-        pytest.skip("the pages show a fault of LiteRT's XNNPACK")
     manual.follow(page, tmp_path)
 
 
