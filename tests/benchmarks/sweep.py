@@ -74,11 +74,13 @@ def quick():
 
 
 def journal():
-    command, ratios = [*TOOL, "sweep", "--backend", "builtin", "--cases", 10_000], []
+    """Small cases that pass, where a journal weighs most."""
+    command = [*TOOL, "sweep", "--backend", "builtin", "--operator", "SUB,TILE", "--cases", 10_000]
+    ratios = []
     for _ in range(5):
         with tempfile.TemporaryDirectory() as scratch:
             ratios.append(timed(*command, "--journal", f"{scratch}/j")[0] / timed(*command)[0])
-    print("a sweep of 10,000 cases on builtin, median of 5")
+    print("a sweep of SUB and TILE on builtin, median of 5")
     show("with --journal, against without", f"{statistics.median(ratios):.2f}", "(target: 1.1)")
 
 

@@ -117,7 +117,8 @@ def test_exec_runs_any_command(host):
 def test_without_arguments_runs_the_armnn_tests_read_only(host):
     (host.root / "shared").mkdir()
     call = host(DELEGATE_CHECK_SHARED="../../shared")
-    assert " ".join(call.command) == "python -m pytest -n auto -m armnn tests/armnn -p no:cacheprovider"
+    command = "python -m pytest -n auto -m armnn tests/armnn -p no:cacheprovider"
+    assert " ".join(call.command) == command
     assert call.values("--workdir") == [str(host.checkout)]
     assert call.mounts == {
         p: [f"source={p}", "readonly"] for p in (host.checkout, host.root / "shared")

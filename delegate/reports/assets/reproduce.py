@@ -16,6 +16,7 @@ import ctypes
 import importlib
 import importlib.util
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -163,4 +164,4 @@ def main(argument: str = "") -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:2]))
+    os._exit(main(*sys.argv[1:2]))  # Some drivers abort at exit, which would hide the status.
