@@ -31,7 +31,7 @@ def show(repair: Repair, environment: Environment) -> None:
             invokes = counted(repair.invokes, "invoke")
             say(f"  That holds over {invokes} with inputs that the search did not see.")
         else:
-            say(Styled("  No inputs but those of the search could be made up for it.", "yellow"))
+            say(Styled("  It was checked only on the inputs that the search used.", "yellow"))
     say()
     terminal.environment(environment)
 
