@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from delegate.runtime import runtimes
 from tests.support import ROOT, Run, compiled_delegate
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -16,11 +17,17 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(config, items):
     """Left out, not skipped: a skip is a failure where Arm NN is required."""
-    if platform.machine() != "aarch64":
-        config.hook.pytest_deselected(
-            items=[i for i in items if i.get_closest_marker("accelerated")]
-        )
-        items[:] = [item for item in items if not item.get_closest_marker("accelerated")]
+    here = {
+        "accelerated": platform.machine() == "aarch64",
+        "x86": platform.machine() == "x86_64",
+        "litert": "litert" in runtimes.installed(),
+    }
+
+    def applies(item):
+        return all(here.get(marker.name, True) for marker in item.iter_markers())
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
 
 
 @pytest.hookimpl(wrapper=True)

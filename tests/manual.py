@@ -1,15 +1,11 @@
 """Running the commands of the manual's pages, and holding them to the output shown."""
 
 import os
-import platform
 import re
 import shlex
 import subprocess
 import sys
 
-import pytest
-
-from delegate.runtime import runtimes
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/how-to/*.md"))]
@@ -32,9 +28,10 @@ def _plain(line):
 
 
 def follow(page, folder):
-    """Each line that the page shows must be printed, in that order. `...` stands for others."""
-    if (runtimes.choose(None), platform.machine()) != ("litert", "x86_64"):
-        pytest.skip("the pages show LiteRT on x86-64")
+    """Each line that the page shows must be printed, in that order. `...` stands for others.
+
+    The pages show LiteRT on x86-64.
+    """
     (folder / "examples").symlink_to(ROOT / "examples")
     for text in blocks(page, "jsonc"):
         (folder / re.match(r"// (\S+)", text)[1]).write_text(text)

@@ -13,6 +13,8 @@ from tests.manual import blocks
 from tests.support import ROOT
 
 
+@pytest.mark.x86
+@pytest.mark.litert
 @pytest.mark.parametrize(
     "page", [page for page in manual.PAGES if not manual.needs_armnn(page)], ids=lambda p: p.name
 )

@@ -1,7 +1,6 @@
 """`doctor` on the real Arm NN. Emulation is slow, so arm64 runs only what needs it."""
 
 import os
-import platform
 import re
 from pathlib import Path
 
@@ -12,13 +11,7 @@ from tests.doctor.support import visit
 pytestmark = pytest.mark.armnn
 
 
-def on_x86(test):
-    """Leaves a test out elsewhere, since a skip would count as a failure in the cross-test."""
-    test.__test__ = platform.machine() == "x86_64"
-    return test
-
-
-@on_x86
+@pytest.mark.x86
 def test_version_and_backends_of_a_sound_installation(cli):
     found = visit(cli("doctor", "--json"))
     assert found.status == 0
@@ -26,14 +19,14 @@ def test_version_and_backends_of_a_sound_installation(cli):
     assert found.statuses("CpuRef", "CpuAcc", "GpuAcc") == ["ok", "absent", "absent"]
 
 
-@on_x86
+@pytest.mark.x86
 def test_missing_backend_that_was_named(cli):
     found = visit(cli("doctor", "--backend", "CpuAcc,CpuRef", "--json"))
     assert (found.status, found.statuses("CpuAcc", "CpuRef")) == (2, ["failed", "ok"])
     assert "ARMCOMPUTENEON" in found["CpuAcc"]["remedy"]
 
 
-@on_x86
+@pytest.mark.x86
 def test_delegate_built_for_another_libarmnn(cli, tmp_path):
     real = Path(os.environ["ARMNN_DELEGATE"]).read_bytes()
     (tmp_path / "libother.so").write_bytes(real.replace(b"libarmnn.so.33\0", b"libarmnn.so.99\0"))
@@ -43,14 +36,14 @@ def test_delegate_built_for_another_libarmnn(cli, tmp_path):
     assert re.fullmatch(r"libarmnn.so.99 is missing, though there is /\S+/libarmnn.so.33", cause)
 
 
-@on_x86
+@pytest.mark.x86
 def test_libarmnn_itself_is_no_delegate(cli):
     found = visit(cli("doctor", "--delegate", "libarmnn.so.33", "--json"))
     assert found.status == 2
     assert found.statuses("dependencies", "entry points") == ["ok", "failed"]
 
 
-@on_x86
+@pytest.mark.x86
 def test_unknown_option_is_not_taken_for_a_missing_backend(cli):
     found = visit(cli("doctor", "--delegate-options", "fast:yes", "--json"))
     assert found.status == 2

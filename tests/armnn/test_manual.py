@@ -2,7 +2,7 @@ import pytest
 
 from tests import manual
 
-pytestmark = pytest.mark.armnn
+pytestmark = [pytest.mark.armnn, pytest.mark.x86, pytest.mark.litert]
 
 
 @pytest.mark.parametrize("page", [*filter(manual.needs_armnn, manual.PAGES)], ids=lambda p: p.name)

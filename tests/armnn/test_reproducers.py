@@ -1,7 +1,5 @@
 """What a vendor gets for real faults of Arm NN 23.08, and the causes that lie in a model."""
 
-import platform
-
 import pytest
 
 import delegate
@@ -75,7 +73,7 @@ def test_a_broken_bias_scale_is_said_first(cli, tmp_path):
     assert [r.get("known") for r in run.results] == [None, None]
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="they were seen on x86-64")
+@pytest.mark.x86  # They were seen there.
 def test_each_known_fault_of_cpuref_is_recognised_in_its_own_example():
     titles = {f.example: f.title for f in known_faults.table() if "CpuRef" in f.backends}
     # It spoils the heap, and with it other cases.

@@ -1,18 +1,14 @@
 """LiteRT's real GPU accelerator, on the software Vulkan of the cross-test's amd64 image."""
 
-import platform
 import subprocess
 import sys
 
 import pytest
 
-from delegate.runtime import runtimes
 from tests.doctor.support import visit
 from tests.model_command.nets import Net
 
-pytestmark = pytest.mark.armnn
-# Left out elsewhere, since a skip would count as a failure in the cross-test.
-__test__ = platform.machine() == "x86_64" and "litert" in runtimes.installed()
+pytestmark = [pytest.mark.armnn, pytest.mark.x86, pytest.mark.litert]
 
 
 def test_only_what_the_gpu_ran_passes_and_its_fault_is_reproduced(cli, tmp_path):
