@@ -48,8 +48,9 @@ def test_a_lookup_is_wrong_at_the_edge_of_a_partition_and_right_inside(cli, shar
     run = cli("model", *models, "--backend", "CpuAcc", "--save-failures", "out", report=True)
     assert (run.status, run.verdicts(suite="lookup")["wrong"]) == (1, 2)
     assert set(run.verdicts(suite="lookup_inside")) == {"pass"}
-    [warning] = run.report["environment"]["warnings"]
-    assert ("lookup_inside" in warning, "GATHER_ND" in warning) == (True, True)
+    # Software OpenCL aborts at exit, which is a warning too.
+    [warning] = [w for w in run.report["environment"]["warnings"] if "SIGABRT at exit" not in w]
+    assert warning.startswith("latent fault on CpuAcc at node 1 GATHER_ND of lookup_inside")
     [folder] = (tmp_path / "out").iterdir()
     shown_alone(folder)
     text = (folder / "ISSUE.md").read_text()
