@@ -32,12 +32,13 @@ class KnownFault:
         traits = {f"{name}={value}" for name, value in result.traits.items()}
         # That of several nodes does not say which operand is whose.
         signature = "" if result.operators else result.signature
+        detail = re.sub(r"^node \d+ is [^:]*: ", "", result.detail)
         return bool(
             (self.verdict, self.release) == (result.verdict, release)
             and set(backends) <= set(self.backends.split())
             and (not self.operators or ">".join(nodes) in self.operators.split())
             and set(self.traits.split()) <= traits
-            and re.search(self.detail, result.detail)
+            and re.search(self.detail, detail)
             and re.search(self.signature, signature)
             and (not self.within or _is_within(result.difference, self.within))
         )

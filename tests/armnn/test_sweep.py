@@ -6,6 +6,8 @@ import sys
 import numpy as np
 import pytest
 
+from delegate.results import known_faults
+
 pytestmark = pytest.mark.armnn
 
 
@@ -64,3 +66,4 @@ def test_gather_nd(cli, tmp_path, backend):
 def test_a_graph_shows_a_fault_of_two_nodes(cli, backend, graph, culprits):
     [finding] = cli("sweep", "--backend", backend, "--id", graph, report=True).report["findings"]
     assert finding["title"] == f"{culprits} on {backend}: wrong values"
+    assert [*finding["known"]] == [f.title for f in known_faults.table() if f.example == graph]

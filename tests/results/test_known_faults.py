@@ -44,6 +44,8 @@ def test_the_table_and_the_page_hold_the_same_faults():
     [
         ({}, "23.08", ZEROS),
         ({"backend": "GpuAcc+CpuAcc"}, "23.08", ZEROS),
+        ({"detail": f"node 3 is wrong alone: {GATHER.detail}"}, "23.08", ZEROS),
+        ({"detail": "node 3 is wrong alone: wrong values"}, "23.08", ""),
         ({}, "24.11", ""),
         ({}, "", ""),
         ({"backend": "CpuRef"}, "23.08", ""),
