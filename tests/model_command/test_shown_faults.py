@@ -2,10 +2,9 @@
 
 import pytest
 
-from delegate.runtime import runtimes
 from tests.model_command.nets import reproduce
 
-pytestmark = pytest.mark.skipif(runtimes.choose(None) != "litert", reason="faults of LiteRT's")
+pytestmark = pytest.mark.litert
 
 
 @pytest.mark.parametrize(
