@@ -66,4 +66,5 @@ def test_gather_nd(cli, tmp_path, backend):
 def test_a_graph_shows_a_fault_of_two_nodes(cli, backend, graph, culprits):
     [finding] = cli("sweep", "--backend", backend, "--id", graph, report=True).report["findings"]
     assert finding["title"] == f"{culprits} on {backend}: wrong values"
-    assert [*finding["known"]] == [f.title for f in known_faults.table() if f.example == graph]
+    [fault] = (fault for fault in known_faults.table() if fault.example == graph)
+    assert [*finding["known"]] == [fault.title]
