@@ -8,18 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
+from delegate.backends import choice as backend_names
 from delegate.case import Array, Case
-from delegate.engine.job import Job
 from delegate.engine.make import make
-from delegate.engine.runner import Runner
-from delegate.engine.start import fork_server
+from delegate.engine.run.job import Job
+from delegate.engine.run.runner import Runner
+from delegate.engine.run.start import fork_server
 from delegate.errors import InputError, Unsupported
 from delegate.graph import writer
-from delegate.result import Result
-from delegate.runtime import backends as backend_names
-from delegate.sources import intake, suites
-from delegate.sources.feeding import MOST_INVOKES, Feeding
-from delegate.sources.models import Models
+from delegate.results.result import Result
+from delegate.sources import suites
+from delegate.sources.cases import intake
+from delegate.sources.model.feeding import MOST_INVOKES, Feeding
+from delegate.sources.model.models import Models
 from delegate.sources.naming import Ids
 
 _IS_A_GRAPH = "it is a graph, which a Case cannot hold; `delegate-check run` and pytest run it"

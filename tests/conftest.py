@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from delegate.runtime import runtimes
+from delegate.backends import runtimes
 from tests.support import ROOT, Run, compiled_delegate
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)

@@ -1,7 +1,7 @@
 """The models in examples/, which the manual's commands run on."""
 
 from delegate.graph import writer
-from tests.model_command import nets
+from tests.sources.model import nets
 
 
 def attention():

@@ -7,10 +7,10 @@ from typing import Literal
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
+from delegate.backends.environment import Environment
 from delegate.reports import json_report
-from delegate.result import ALWAYS, Finding, Repair, Result
-from delegate.runtime.environment import Environment
-from delegate.sources.case_schema import CASE_FILE
+from delegate.results.result import ALWAYS, Finding, Repair, Result
+from delegate.sources.cases.case_schema import CASE_FILE
 from tests import examples, operator_table
 from tests.support import ROOT
 

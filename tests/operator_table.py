@@ -1,7 +1,7 @@
 """docs/operators.md, from the entries in `operators/`."""
 
 from delegate.operators import registry
-from delegate.sources import sweep
+from delegate.sources.generated import sweep
 
 _HEAD = """\
 # Operators

@@ -5,7 +5,7 @@ import pyjson5
 import pytest
 
 import delegate
-from delegate.sources import case_writer
+from delegate.sources.cases import case_writer
 from tests.examples import EXAMPLES
 from tests.generated import GENERATED
 from tests.support import ROOT, addition, write_cases

@@ -7,7 +7,7 @@ import pytest
 
 from delegate import build_model, load_cases
 from delegate.operators import registry
-from delegate.sources import sweep
+from delegate.sources.generated import sweep
 from tests import manual, tflite_faults
 from tests.manual import blocks
 from tests.support import ROOT

@@ -16,7 +16,7 @@ import pytest
 
 from delegate.errors import InputError
 from delegate.pytest_support import order
-from delegate.results.baseline import Baseline
+from delegate.results.baseline.reader import Baseline
 from delegate.sources import suites
 from tests.support import addition, entry, suite, write_cases
 

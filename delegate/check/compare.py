@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from delegate.case import Array, Tolerance
-from delegate.result import Difference
+from delegate.results.result import Difference
 
 _WINDOW = 48
 # Symptoms so particular that they point to one cause, whichever operator shows them.

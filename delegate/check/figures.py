@@ -8,7 +8,7 @@ import numpy as np
 from delegate.case import Array
 from delegate.check.compare import errors, largest
 from delegate.graph.graph import Graph, TensorSpec
-from delegate.result import NodeError, OutputError
+from delegate.results.result import NodeError, OutputError
 
 _TOP = 5
 # What a classifier ends with, and what may follow that without changing the classes' order.

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from delegate.runtime.backends import WEBGPU_CHATTER
+from delegate.backends.choice import WEBGPU_CHATTER
 
 NO_MESSAGE = "no message"
 # Arm NN's delegate gives its reasons at TFLite's INFO level, so only greetings can be dropped.

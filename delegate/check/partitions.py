@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
+from delegate.backends.execution import Execution, Step
 from delegate.graph.graph import Graph, ranges
-from delegate.result import PlanStep
-from delegate.runtime.execution import Execution, Step
+from delegate.results.result import PlanStep
 
 
 def steps(graph: Graph, execution: Execution) -> tuple[PlanStep, ...]:

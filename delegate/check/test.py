@@ -48,10 +48,10 @@ class Test:
     # Its weights and inputs are a user's, so a reproducer gets others.
     private: bool = False
     # It may also be run with its inner tensors as outputs.
-    look_inside: bool = True
+    check_intermediates: bool = True
     # The user's files that its invokes are fed from, as far as they go.
     samples: Sequence[str] = ()
     # Said with its verdict.
     remark: str = ""
     # Why it cannot be run, if it cannot.
-    obstacle: str = ""
+    unsupported_reason: str = ""

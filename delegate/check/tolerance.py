@@ -21,7 +21,7 @@ from delegate.operators.accuracy import (
     Accuracy,
     by_output,
 )
-from delegate.result import Deviation
+from delegate.results.result import Deviation
 
 _WITHOUT_ENTRY = Accuracy("the usual rule for arithmetic", by_output())
 # A wider spread between TFLite's own kernels is no rounding: a share of an integer type's range,

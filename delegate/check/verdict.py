@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from delegate.backends.execution import Execution
 from delegate.case import Array
 from delegate.check import native_log, partitions, tolerance
 from delegate.check.compare import Mismatch, compare, identical
 from delegate.check.test import Bound, Expected, Test
 from delegate.graph.graph import Graph
-from delegate.result import Deviation, Difference, NodeError, OutputError, PlanStep, Verdict
-from delegate.runtime.execution import Execution
+from delegate.results.result import Deviation, Difference, NodeError, OutputError, PlanStep, Verdict
 from delegate.workers.trace import Crash, Stage
 
 _NEEDS_STATIC_SHAPES = (

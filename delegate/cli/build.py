@@ -4,12 +4,12 @@ from typing import Any
 import click
 
 from delegate import files
+from delegate.backends.choice import BUILTIN
 from delegate.cli import flags
 from delegate.cli.values import OUTPUT_FOLDER
 from delegate.errors import ExitCode, InputError, Unsupported
 from delegate.reports.console import Styled, say
 from delegate.reports.text import counted
-from delegate.runtime.backends import BUILTIN
 
 
 @click.command("build")

@@ -9,17 +9,17 @@ from delegate import files
 from delegate.cli import interrupts
 from delegate.cli.journal import open_journal
 from delegate.cli.options import Options
-from delegate.engine.job import Job, Source
-from delegate.engine.resuming import Resuming
-from delegate.engine.runner import Runner
-from delegate.engine.start import RuntimeServer
+from delegate.engine.run.job import Job, Source
+from delegate.engine.run.resuming import Resuming
+from delegate.engine.run.runner import Runner
+from delegate.engine.run.start import RuntimeServer
 from delegate.errors import ExitCode, ForkServerEnded, InputError
 from delegate.reports import publish, terminal
 from delegate.reports.console import say
 from delegate.reports.progress import Progress
-from delegate.result import FAILURES
-from delegate.results import shards
 from delegate.results.record import Record
+from delegate.results.result import FAILURES
+from delegate.results.stored import shards
 
 
 def selected_backends(options: Options, source: Source) -> list[str]:

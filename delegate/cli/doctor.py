@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
+from delegate.backends import choice as backends
 from delegate.cli import flags, values
-from delegate.runtime import backends
 
 
 @click.command("doctor")

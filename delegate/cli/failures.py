@@ -7,24 +7,24 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from delegate.backends.choice import BUILTIN
+from delegate.backends.local.session import Session
+from delegate.backends.precision import USUAL
 from delegate.check.test import Expected, Test
-from delegate.engine.backend_runner import BackendRunner
-from delegate.engine.job import Job
-from delegate.engine.pipeline import held_to
-from delegate.engine.runner import Runner, RunnerOf
-from delegate.engine.shrink import shrink
+from delegate.engine.evidence.pipeline import expectations
+from delegate.engine.run.backend_runner import BackendRunner
+from delegate.engine.run.job import Job
+from delegate.engine.run.runner import Runner, RunnerOf
+from delegate.engine.shrink.search import shrink
 from delegate.errors import Unsupported
 from delegate.graph import random_data
 from delegate.graph.graph import ranges
 from delegate.reports import case_folder, reproducer
 from delegate.reports.progress import Progress
-from delegate.result import FAILURES, WHOLE, Finding, Result, Verdict
-from delegate.results import known_faults
+from delegate.results.findings import known_faults
 from delegate.results.record import Record
-from delegate.runtime.backends import BUILTIN
-from delegate.runtime.precision import USUAL
-from delegate.runtime.session import Session
-from delegate.sources import case_writer
+from delegate.results.result import FAILURES, WHOLE, Finding, Result, Verdict
+from delegate.sources.cases import case_writer
 from delegate.workers.trace import Crash
 
 # For each finding. A reproducer is worth waiting for; a line in the terminal is not.
@@ -159,7 +159,9 @@ def _expected(test: Test, result: Result, runner_of: RunnerOf) -> Sequence[Expec
     runner = runner_of(result.backend)
     if test.case and test.expected and runner.backend.precision == USUAL:
         return test.expected
-    expected = runner.perform(functools.partial(_held_to, test, result.verdict is Verdict.WRONG))
+    expected = runner.perform(
+        functools.partial(_expectations, test, result.verdict is Verdict.WRONG)
+    )
     if isinstance(expected, Crash):
         raise Unsupported("TFLite itself gives no answer to expect")
     if isinstance(expected, Unsupported):
@@ -167,8 +169,8 @@ def _expected(test: Test, result: Result, runner_of: RunnerOf) -> Sequence[Expec
     return expected
 
 
-def _held_to(test: Test, is_wrong: bool, session: Session) -> Sequence[Expected] | Unsupported:
+def _expectations(test: Test, is_wrong: bool, session: Session) -> Sequence[Expected] | Unsupported:
     try:
-        return held_to(test, session, is_wrong=is_wrong)
+        return expectations(test, session, is_wrong=is_wrong)
     except Unsupported as why:
         return why

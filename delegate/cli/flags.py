@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import click
 
+from delegate.backends import choice as backends
+from delegate.backends.runtimes import RUNTIMES
 from delegate.cli.options import Options
 from delegate.cli.values import INPUT, LIBRARY, OUTPUT, OUTPUT_FOLDER, TEXT, Text
 from delegate.reports.outputs import Outputs
-from delegate.runtime import backends
-from delegate.runtime.runtimes import RUNTIMES
-from delegate.sources.feeding import MOST_INVOKES, Feeding, parse_range, parse_shapes
+from delegate.sources.model.feeding import MOST_INVOKES, Feeding, parse_range, parse_shapes
 from delegate.sources.selection import Filter, Selection
 
 Function = TypeVar("Function", bound=Callable[..., Any])

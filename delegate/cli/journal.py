@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
+from delegate.backends.environment import Environment
 from delegate.files import naming
-from delegate.results.journal import Journal
-from delegate.runtime.environment import Environment
+from delegate.results.stored.journal import Journal
 
 # These change no result, so a run may go on with others.
 _FREE = (

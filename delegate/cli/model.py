@@ -27,14 +27,14 @@ def command(paths: tuple[Path, ...], save_real_data: bool, **given: Any) -> int:
     if save_real_data and not options.save_failures:
         raise click.UsageError("--save-real-data needs --save-failures DIR")
     with (
-        started(options, "delegate.sources.model_file") as server,
+        started(options, "delegate.sources.model.model_file") as server,
         contextlib.ExitStack() as resources,
     ):
         from delegate.cli import check
         from delegate.cli.failures import follow_up
-        from delegate.engine import placement
+        from delegate.engine.evidence import placement
         from delegate.reports import model_view
-        from delegate.sources.models import Models
+        from delegate.sources.model.models import Models
 
         models = Models(paths, feeding)
         if options.outputs.explorer and len(models.models) > 1:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from delegate.engine.start import RuntimeServer, fork_server
+from delegate.backends.choice import Choice
+from delegate.engine.run.start import RuntimeServer, fork_server
 from delegate.reports.outputs import Outputs
-from delegate.runtime.backends import Choice
 from delegate.sources.selection import Selection
 
 

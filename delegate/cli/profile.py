@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from delegate.backends import choice as backends
 from delegate.cli import flags
 from delegate.cli.options import started
-from delegate.runtime import backends
 
 _DEFAULT_SECONDS = 10.0
 
@@ -43,20 +43,22 @@ def command(file: Path, threads: list[int], seconds: float, **given: Any) -> int
     own_threads = options.choice.options.get(backends.THREADS_OPTION, "")
     threads = threads or [int(own_threads) if own_threads.isdecimal() and int(own_threads) else 1]
     # These two are the yardsticks, whichever backends were asked for.
-    chosen = {name: backends.Backend(name) for name in backends.EMBEDDED}
+    chosen = {name: backends.BackendSpec(name) for name in backends.EMBEDDED}
     chosen |= {backend.name: backend for backend in options.choice.backends}
     with_threads = tuple(backend.with_threads(threads[0]) for backend in chosen.values())
     options = replace(options, choice=replace(options.choice, backends=with_threads))
     with (
-        started(options, "delegate.sources.models", "delegate.runtime.timing") as server,
+        started(
+            options, "delegate.sources.model.models", "delegate.backends.local.timing"
+        ) as server,
         contextlib.ExitStack() as resources,
     ):
         from delegate.cli import check
         from delegate.doctor.machine import cpu_emulation
-        from delegate.engine.profile import profile
+        from delegate.engine.run.profile import profile
         from delegate.reports import profile_view
         from delegate.results import speed
-        from delegate.sources.models import Models
+        from delegate.sources.model.models import Models
 
         assert server
         models = Models([file], feeding)

@@ -27,11 +27,11 @@ from delegate.errors import InputError
 def command(file: Path, output: Path, delegate_more: bool, **given: Any) -> int:
     """Write a copy of a .tflite model that the backends get right."""
     options, feeding = flags.options(given), flags.feeding(given)
-    with started(options, "delegate.sources.model_file") as server:
+    with started(options, "delegate.sources.model.model_file") as server:
         from delegate.cli import check
         from delegate.repair.procedure import repair
         from delegate.reports import repair_view
-        from delegate.sources.model_file import Model
+        from delegate.sources.model.model_file import Model
 
         assert server
         model = Model(file, feeding)

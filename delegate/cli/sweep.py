@@ -35,14 +35,15 @@ def command(
         raise InputError("--graphs goes with none of --operator, --quick and --cases")
     options = flags.options(given)
     with started(
-        options, "delegate.sources.graphs" if graphs else "delegate.sources.sweep"
+        options,
+        "delegate.sources.generated.graphs" if graphs else "delegate.sources.generated.sweep",
     ) as server:
         from delegate.cli import check
         from delegate.cli.failures import follow_up
-        from delegate.engine.job import Job
+        from delegate.engine.run.job import Job
         from delegate.reports import terminal
-        from delegate.sources import graphs as generated
-        from delegate.sources import sweep
+        from delegate.sources.generated import graphs as generated
+        from delegate.sources.generated import sweep
 
         def job_for(case_id: str) -> Job:
             return (generated.job_for if generated.is_id(case_id) else sweep.job_for)(case_id)

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from delegate.backends import choice as backends
+from delegate.backends.choice import BackendSpec
 from delegate.check import native_log
 from delegate.doctor import abi
 from delegate.doctor.check import Check
 from delegate.doctor.diagnosis import Diagnosis
 from delegate.errors import InputError
-from delegate.result import Result, Verdict
-from delegate.runtime import backends
-from delegate.runtime.backends import Backend
+from delegate.results.result import Result, Verdict
 
 if TYPE_CHECKING:
-    from delegate.engine.job import Job
-    from delegate.engine.runner import Runner
+    from delegate.engine.run.job import Job
+    from delegate.engine.run.runner import Runner
 
 _ARMNN_LACKS_IT = "No known backend"
 _OPENCL_HIDDEN = "OpenCL was hidden"
@@ -31,7 +31,7 @@ _HOW_TO_GET_OTHERS = (
 )
 
 
-def check_backend(runner: "Runner", backend: Backend, diagnosis: Diagnosis) -> Check:
+def check_backend(runner: "Runner", backend: BackendSpec, diagnosis: Diagnosis) -> Check:
     name, warnings = backend.name, runner.environment.warnings
     warnings.clear()
     declined: list[Result] = []
@@ -71,9 +71,9 @@ def check_backend(runner: "Runner", backend: Backend, diagnosis: Diagnosis) -> C
 def _tiny_jobs() -> Iterator[tuple[str, "Job"]]:
     """Many NPUs take only one quantised type."""
     from delegate.case import Case, Quantisation
-    from delegate.engine.job import Job, given
-    from delegate.engine.warm_up import smallest_job
-    from delegate.sources.shorthand import tensor
+    from delegate.engine.run.job import Job, given
+    from delegate.engine.run.warm_up import smallest_job
+    from delegate.sources.builtin.shorthand import tensor
 
     yield "a float32 ADD", smallest_job()
     for article, element in (("an", "int8"), ("a", "uint8")):
@@ -85,7 +85,7 @@ def _tiny_jobs() -> Iterator[tuple[str, "Job"]]:
         yield f"{article} {element} ADD", Job("doctor/add", "doctor", "add", "ADD", given(case))
 
 
-def _fails(backend: Backend, detail: str, result: Result, diagnosis: Diagnosis) -> Check:
+def _fails(backend: BackendSpec, detail: str, result: Result, diagnosis: Diagnosis) -> Check:
     remedy = "report it to the makers; `delegate-check --save-failures DIR` writes reproducers"
     if "cpu" in diagnosis.environment.emulated:
         remedy = f"the emulator may be at fault: try real hardware; if it fails there, {remedy}"
@@ -95,7 +95,7 @@ def _fails(backend: Backend, detail: str, result: Result, diagnosis: Diagnosis) 
     return Check(backend.name, "failed", detail, remedy)
 
 
-def _does_not_load(backend: Backend, cause: str, diagnosis: Diagnosis) -> Check:
+def _does_not_load(backend: BackendSpec, cause: str, diagnosis: Diagnosis) -> Check:
     name, members = backend.name, backend.armnn_backends
     if name == backends.WEBGPU:
         problem, _, need = cause.partition("it needs ")

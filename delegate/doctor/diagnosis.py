@@ -5,10 +5,10 @@ import json
 import sys
 from dataclasses import dataclass, field
 
+from delegate.backends.environment import Environment
 from delegate.doctor.check import Check
 from delegate.reports.console import Styled, say
 from delegate.reports.text import counted
-from delegate.runtime.environment import Environment
 
 FORMAT = 1
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}

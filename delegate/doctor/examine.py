@@ -6,6 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from delegate import files
+from delegate.backends import choice as backends
+from delegate.backends.choice import BackendSpec, Choice
+from delegate.backends.environment import this_machine
 from delegate.doctor import abi, machine
 from delegate.doctor import diagnosis as report
 from delegate.doctor.backend import check_backend
@@ -15,11 +18,8 @@ from delegate.doctor.library import check_armnn, check_library
 from delegate.doctor.opencl import check_opencl
 from delegate.doctor.runtime import check_numpy, check_runtime
 from delegate.doctor.vulkan import check_vulkan
-from delegate.engine.start import fork_server
+from delegate.engine.run.start import fork_server
 from delegate.errors import ExitCode, InputError
-from delegate.runtime import backends
-from delegate.runtime.backends import Backend, Choice
-from delegate.runtime.environment import this_machine
 
 _STDOUT = Path("-")
 # No question takes this long, and the system's timers refuse much longer waits.
@@ -98,7 +98,7 @@ def _examine_library(diagnosis: Diagnosis, library: str, timeout: float, named: 
 
 
 def _examine_backends(
-    diagnosis: Diagnosis, choice: Choice, usable: list[Backend], timeout: float
+    diagnosis: Diagnosis, choice: Choice, usable: list[BackendSpec], timeout: float
 ) -> None:
     facts = diagnosis.environment
     with contextlib.closing(fork_server(facts.runtime)) as server:
@@ -108,7 +108,7 @@ def _examine_backends(
             remedy = "install delegate-check again, with its dependencies"
             diagnosis.add(Check("workers", "failed", str(error), remedy), ExitCode.BAD_INPUT)
             return
-        from delegate.engine.runner import Runner
+        from delegate.engine.run.runner import Runner
 
         # As if named, so that a backend which does not load says why.
         as_named = replace(choice, named=True, options={})

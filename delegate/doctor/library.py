@@ -7,9 +7,10 @@ import re
 import shlex
 from pathlib import Path
 
+from delegate.backends import choice as backends
+from delegate.backends import releases
 from delegate.doctor import abi, elf
 from delegate.doctor.check import Check, NoAnswer, ask
-from delegate.runtime import backends, releases
 
 _ENTRY_POINTS = ("tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate")
 _HOW_TO_NAME = "give --delegate LIB or set ARMNN_DELEGATE; docker/cross-test has Arm NN's"

@@ -2,11 +2,11 @@
 
 import importlib
 
+from delegate.backends import runtimes
 from delegate.doctor import wheels
 from delegate.doctor.check import Check, NoAnswer, ask
 from delegate.doctor.wheels import PIP, Python
 from delegate.errors import InputError
-from delegate.runtime import runtimes
 
 # TensorFlow takes longer to import than any case takes to run.
 _LEAST_IMPORT_SECONDS = 60.0

@@ -5,7 +5,7 @@ import shlex
 import sys
 from typing import NamedTuple
 
-from delegate.runtime.runtimes import RUNTIMES
+from delegate.backends.runtimes import RUNTIMES
 
 PIP = f"{shlex.quote(sys.executable)} -m pip install"
 _VENDORS = "install your vendor's tflite_runtime package, and then run tools/install"

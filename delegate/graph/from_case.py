@@ -93,7 +93,7 @@ def _spec(tensor: Tensor, is_operand: bool) -> TensorSpec:
 def case_of(graph: Graph, invoke: int, outputs: Sequence[Array]) -> Case | None:
     """One invoke of the graph's only node, with these outputs. None if no case can say it."""
     node = graph.nodes[0]
-    if len(graph.nodes) > 1 or node.obstacle or node.intermediates:
+    if len(graph.nodes) > 1 or node.unsupported_reason or node.intermediates:
         return None
     specs = {number: graph.tensors[number] for number in (*node.operands, *node.results)}
     if not all(map(_fits_a_case, specs.values())) or list(node.outputs) != list(graph.outputs):
@@ -106,7 +106,13 @@ def case_of(graph: Graph, invoke: int, outputs: Sequence[Array]) -> Case | None:
 
 
 def _fits_a_case(spec: TensorSpec) -> bool:
-    if spec.dtype is None or spec.obstacle or spec.variable or spec.sparsity or spec.blocks:
+    if (
+        spec.dtype is None
+        or spec.unsupported_reason
+        or spec.variable
+        or spec.sparsity
+        or spec.blocks
+    ):
         return False
     return not spec.scales or bool(((spec.scales.scale > 0) & np.isfinite(spec.scales.scale)).all())
 

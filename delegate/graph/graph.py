@@ -82,10 +82,10 @@ class TensorSpec:
     constant: bool = False
     variable: bool = False
     # The shape with -1 for each extent that may vary.
-    signature: Shape = ()
+    shape_signature: Shape = ()
     name: str = ""
     # Why no piece can hold it, if none can.
-    obstacle: str = ""
+    unsupported_reason: str = ""
     # With it, `values` has only the elements that are stored.
     sparsity: Sparsity | None = None
     blocks: Blocks | None = None
@@ -140,7 +140,7 @@ class Node:
     custom_name: bytes = b""
     custom_options: bytes = b""
     # Why it cannot be cut out, if it cannot.
-    obstacle: str = ""
+    unsupported_reason: str = ""
 
     @property
     def operands(self) -> list[int]:

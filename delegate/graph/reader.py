@@ -130,11 +130,11 @@ class _Reader:
             values=(data,) if data else (),
             constant=data is not None,
             variable=bool(table.scalar("IsVariable")),
-            signature=table.integers("ShapeSignature"),
+            shape_signature=table.integers("ShapeSignature"),
             name=_text(table, "Name"),
             **encoding(number, table),
         )
-        if data and spec.dtype is not None and not (spec.obstacle or spec.sparsity):
+        if data and spec.dtype is not None and not (spec.unsupported_reason or spec.sparsity):
             needed = math.prod(shape) * spec.dtype.itemsize
             if data.size != needed:
                 raise Damaged(f"tensor {number}, {spec}, has {data.size:,} of {needed:,} bytes")
@@ -147,13 +147,13 @@ class _Reader:
         code = max(entry.scalar("BuiltinCode"), entry.scalar("DeprecatedBuiltinCode"))
         if code < 0:
             raise Damaged(f"node {number} has the operator code {code}")
-        options_table, options, obstacle = _options(table)
+        options_table, options, why_not = _options(table)
         if table.has_newer_fields:
-            obstacle = f"the node has fields {NEWER}"
+            why_not = f"the node has fields {NEWER}"
         custom_options = table.raw("CustomOptions")
         large = (table.scalar(f"LargeCustomOptions{part}") for part in ("Offset", "Size"))
         if self._outside(*large):
-            obstacle = "its custom options are stored outside the flatbuffer"
+            why_not = "its custom options are stored outside the flatbuffer"
         operator = names("BuiltinOperator").get(code, f"BUILTIN_{code}")
         return Node(
             number,
@@ -166,7 +166,7 @@ class _Reader:
             table.integers("Intermediates"),
             entry.raw("CustomCode") if operator == "CUSTOM" else b"",
             custom_options,
-            obstacle,
+            why_not,
         )
 
 

@@ -43,13 +43,13 @@ class Replacement:
     def tensor(self, like: int, shape: Shape | None = None) -> int:
         """A run-time tensor of another's type and quantisation, and by default of its shape."""
         spec = self.spec(like)
-        only_if(spec.dtype is not None and not (spec.obstacle or spec.variable))
+        only_if(spec.dtype is not None and not (spec.unsupported_reason or spec.variable))
         only_if(not (spec.sparsity or spec.blocks))
         if shape is not None and shape != spec.shape:
             only_if(has_fixed_shape(spec) and not (spec.scales and spec.scales.scale.size > 1))
-            spec = replace(spec, shape=shape, signature=())
+            spec = replace(spec, shape=shape, shape_signature=())
         return self._add(
-            TensorSpec(spec.element, spec.shape, spec.scales, signature=spec.signature)
+            TensorSpec(spec.element, spec.shape, spec.scales, shape_signature=spec.shape_signature)
         )
 
     def constant(self, values: Array | Sequence[Any], dtype: Any = np.int32) -> int:
@@ -65,7 +65,11 @@ class Replacement:
     def values(self, number: int) -> Array:
         """Of a constant."""
         spec = self.spec(number)
-        only_if(spec.constant and spec.dtype is not None and not (spec.obstacle or spec.sparsity))
+        only_if(
+            spec.constant
+            and spec.dtype is not None
+            and not (spec.unsupported_reason or spec.sparsity)
+        )
         return spec.value()
 
     def add(
@@ -87,7 +91,7 @@ class Replacement:
 
     def reshape(self, source: int, target: int) -> int:
         spec = self.spec(target)
-        shape = spec.shape if has_fixed_shape(spec) else spec.signature
+        shape = spec.shape if has_fixed_shape(spec) else spec.shape_signature
         only_if(shape.count(-1) <= 1, "more than one of a tensor's extents may vary")
         # Delegates differ in which of the two they read. A scalar's shape is no constant.
         operands = [source, self.constant(shape)] if shape else [source]
@@ -117,4 +121,4 @@ class Replacement:
 
 
 def has_fixed_shape(spec: TensorSpec) -> bool:
-    return -1 not in spec.signature
+    return -1 not in spec.shape_signature

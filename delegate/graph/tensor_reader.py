@@ -22,9 +22,9 @@ def encoding(number: int, tensor: Table) -> dict[str, Any]:
             fields["blocks"] = Blocks(*map(blocks.scalar, ("Scales", "ZeroPoints", "BlockSize")))
             tables.append(blocks)
         elif kind:
-            fields["obstacle"] = "has a kind of quantisation that this tool does not know"
+            fields["unsupported_reason"] = "has a kind of quantisation that this tool does not know"
     if any(table.has_newer_fields for table in tables):
-        fields["obstacle"] = f"has fields {NEWER}, such as data in another file"
+        fields["unsupported_reason"] = f"has fields {NEWER}, such as data in another file"
     return fields
 
 

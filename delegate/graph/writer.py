@@ -91,8 +91,8 @@ def tensor(number: int, spec: TensorSpec, places: Mapping[int, int], buffers: li
     if spec.constant:
         fields["Buffer"] = len(buffers)
         buffers.append(Table("Buffer", {"Data": spec}))
-    if spec.signature and len(spec.signature) == len(spec.shape):
-        fields["ShapeSignature"] = np.array(spec.signature, np.int32)
+    if spec.shape_signature and len(spec.shape_signature) == len(spec.shape):
+        fields["ShapeSignature"] = np.array(spec.shape_signature, np.int32)
     return Table("Tensor", fields)
 
 

@@ -6,7 +6,7 @@ import pkgutil
 
 from delegate.operators import families
 from delegate.operators.entry import Operator
-from delegate.operators.lowering import OnnxMapping
+from delegate.operators.onnx.lowering import OnnxMapping
 
 # These never look at their operand's data, so TFLite answers them before invoke.
 READ_ONLY_SHAPES = frozenset({"RANK", "SHAPE"})

@@ -10,10 +10,10 @@ import numpy as np
 from delegate.case import TYPE_NAMES, Array, Case, Tensor
 from delegate.errors import InvalidCase, require
 from delegate.operators.accuracy import Accuracy
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
-from delegate.operators.lowering import OnnxMapping
+from delegate.operators.onnx.lowering import OnnxMapping
 from delegate.operators.rewrites import Rewrite
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
 
 
 def by_type(default: int = 1, *, operand: int = 0, **versions: int) -> Callable[[Case], int]:

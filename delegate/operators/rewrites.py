@@ -8,7 +8,7 @@ import numpy as np
 
 from delegate.case import Shape
 from delegate.graph.replacement import Replacement, only_if
-from delegate.operators.lowering import fits
+from delegate.operators.onnx.lowering import fits
 
 # Accelerators' libraries are written for tensors of up to this rank.
 _COMMON_RANK = 4

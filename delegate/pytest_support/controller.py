@@ -6,14 +6,14 @@ from typing import Any
 
 import pytest
 
+from delegate.backends.environment import Environment
 from delegate.errors import ExitCode
 from delegate.pytest_support import order
 from delegate.pytest_support.node import Node
 from delegate.pytest_support.order import NAME, as_usage_error, printed
 from delegate.reports import publish, terminal
 from delegate.reports.outputs import Outputs
-from delegate.result import Result, Verdict
-from delegate.runtime.environment import Environment
+from delegate.results.result import Result, Verdict
 
 _FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 

@@ -2,10 +2,10 @@
 
 import contextlib
 
-from delegate.engine.job import Job
-from delegate.engine.runner import Runner
-from delegate.runtime.backends import BUILTIN
-from delegate.sources.model_file import Model
+from delegate.backends.choice import BUILTIN
+from delegate.engine.run.job import Job
+from delegate.engine.run.runner import Runner
+from delegate.sources.model.model_file import Model
 
 
 class ModelJobs:

@@ -8,17 +8,17 @@ from typing import Any, NoReturn
 
 import pytest
 
-from delegate.engine.backend_runner import BackendRunner
-from delegate.engine.job import Job
-from delegate.engine.runner import Runner
-from delegate.engine.start import fork_server
+from delegate.backends.environment import Environment
+from delegate.engine.run.backend_runner import BackendRunner
+from delegate.engine.run.job import Job
+from delegate.engine.run.runner import Runner
+from delegate.engine.run.start import fork_server
 from delegate.errors import InputError
 from delegate.pytest_support.models import ModelJobs
 from delegate.pytest_support.order import NAME, Order, as_usage_error, printed
 from delegate.reports import terminal
 from delegate.reports.text import printable
-from delegate.result import FAILURES, Result, Verdict
-from delegate.runtime.environment import Environment
+from delegate.results.result import FAILURES, Result, Verdict
 from delegate.sources.naming import slug
 
 

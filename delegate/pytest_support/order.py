@@ -14,17 +14,17 @@ from typing import Any
 import numpy as np
 import pytest
 
-from delegate.engine.job import Job, refusal
+from delegate.backends import choice as backends
+from delegate.engine.run.job import Job, refusal
 from delegate.errors import InputError
 from delegate.files import naming, scratch_file, write_scratch
 from delegate.reports.text import printable
-from delegate.result import Result, Verdict
-from delegate.results.baseline import Baseline
-from delegate.runtime import backends
+from delegate.results.baseline.reader import Baseline
+from delegate.results.result import Result, Verdict
 from delegate.sources import suites
-from delegate.sources.feeding import Feeding
-from delegate.sources.model_file import Model
-from delegate.sources.models import Models
+from delegate.sources.model.feeding import Feeding
+from delegate.sources.model.model_file import Model
+from delegate.sources.model.models import Models
 from delegate.version import VERSION
 
 NAME = "delegate-check"

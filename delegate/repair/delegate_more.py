@@ -12,7 +12,7 @@ from delegate.repair import edits
 from delegate.repair.proof import Changes, Check, Checker
 from delegate.reports.console import say
 from delegate.reports.text import counted
-from delegate.result import Edit, Result, Verdict
+from delegate.results.result import Edit, Result, Verdict
 
 
 class _Rewritten(NamedTuple):
@@ -32,7 +32,7 @@ def delegate_more(checker: Checker, changes: Changes, check: Check) -> tuple[Cha
     for whole, places in stretches:
         own = {place: taken[place] for place in places if place in taken and place not in kept}
         more = {place: each for edit in own.values() for place, each in edit.changes.items()}
-        after = checker.glance({**kept, **more, **changes}, whole=True).wholes if more else []
+        after = checker.quick_check({**kept, **more, **changes}, whole=True).wholes if more else []
         if after and _is_better(after, wholes):
             kept, wholes = kept | more, after
             for (subgraph, node), edit in own.items():
@@ -56,7 +56,7 @@ def _taken(checker: Checker, declined: set[Place]) -> dict[Place, _Rewritten]:
     waiting, found = {place: _rewritten(checker.graphs, place) for place in sorted(declined)}, {}
     while trying := {place: edit for place, rest in waiting.items() if (edit := next(rest, None))}:
         changes = {place: each for edit in trying.values() for place, each in edit.changes.items()}
-        check = checker.glance(changes, whole=False)
+        check = checker.quick_check(changes, whole=False)
         passes: dict[Place | None, dict[str, bool]] = defaultdict(dict)
         for result in check.results:
             own = passes[check.origin_of(result)]

@@ -39,7 +39,7 @@ def candidates(graph: Graph, nodes: Sequence[Node]) -> Iterator[Candidate]:
 
 def rewrites(graph: Graph, node: Node) -> Iterator[Candidate]:
     entry = registry().get(node.operator)
-    for name, apply in entry.rewrites if entry and not node.obstacle else ():
+    for name, apply in entry.rewrites if entry and not node.unsupported_reason else ():
         make = functools.partial(_each, graph, [node], apply)
         yield Candidate(REWRITE, [node], f"node {node.number}: {name}", make)
     name = f"node {node.number}: constant expressions computed in advance"

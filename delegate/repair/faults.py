@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from delegate.check import obstacles
-from delegate.engine.backend_runner import BackendRunner
-from delegate.engine.job import Job
-from delegate.engine.shrink import shrink
+from delegate.check import unsupported_reasons
+from delegate.engine.run.backend_runner import BackendRunner
+from delegate.engine.run.job import Job
+from delegate.engine.shrink.search import shrink
 from delegate.graph.graph import Graph, Node
 from delegate.graph.patching import Place
-from delegate.result import Result
+from delegate.results.result import Result
 
 
 class Site(NamedTuple):
@@ -67,7 +67,7 @@ def unchecked(job: Job, failure: Result) -> list[Fault]:
             for node in graph.nodes
             if not node.calls
             and (
-                obstacles.of_node(graph, node)
+                unsupported_reasons.of_node(graph, node)
                 # Cut out, a node always gets an input and an output.
                 or all(graph.tensors[number].constant for number in node.operands)
                 or used.isdisjoint(node.results)
@@ -88,7 +88,9 @@ def _alike(graph: Graph, nodes: Sequence[Node]) -> Iterator[list[Node]]:
     taken = {node.number for node in nodes}
     for start in range(len(graph.nodes) - steps[-1]):
         others = [graph.nodes[start + step] for step in steps]
-        is_free = not any(node.number in taken or obstacles.of_node(graph, node) for node in others)
+        is_free = not any(
+            node.number in taken or unsupported_reasons.of_node(graph, node) for node in others
+        )
         if is_free and likeness(graph, others) == wanted:
             taken.update(node.number for node in others)
             yield others

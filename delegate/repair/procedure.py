@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import TextIO, cast
 
 from delegate import files
-from delegate.engine import placement
-from delegate.engine.runner import Runner
+from delegate.backends.choice import BUILTIN
+from delegate.engine.evidence import placement
+from delegate.engine.run.runner import Runner
 from delegate.repair.delegate_more import delegate_more
 from delegate.repair.proof import Changes, Check, Checker
 from delegate.repair.search import Search
-from delegate.result import Repair, Result, Share, Verdict
 from delegate.results.record import Record
-from delegate.runtime.backends import BUILTIN
-from delegate.sources.model_file import Model
+from delegate.results.result import Repair, Result, Share, Verdict
+from delegate.sources.model.model_file import Model
 
 
 def repair(

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from delegate.engine.job import Job
-from delegate.engine.runner import Runner
+from delegate.backends.choice import BUILTIN
+from delegate.engine.run.job import Job
+from delegate.engine.run.runner import Runner
 from delegate.errors import Unsupported
 from delegate.files import needing_scratch_space
 from delegate.graph import patching
@@ -18,10 +19,9 @@ from delegate.graph.replacement import Replacement
 from delegate.repair import faults
 from delegate.repair.faults import Fault, Site
 from delegate.reports.progress import Progress
-from delegate.result import FAILURES, Result, Verdict
-from delegate.runtime.backends import BUILTIN
-from delegate.sources.feeding import Feeding
-from delegate.sources.model_file import Model
+from delegate.results.result import FAILURES, Result, Verdict
+from delegate.sources.model.feeding import Feeding
+from delegate.sources.model.model_file import Model
 
 Changes: TypeAlias = Mapping[Place, Replacement]
 
@@ -115,7 +115,7 @@ class Checker:
         self._seen, self._unseen = [*self._seen, self._unseen], None
         return check
 
-    def glance(self, changes: Changes, *, whole: bool) -> Check:
+    def quick_check(self, changes: Changes, *, whole: bool) -> Check:
         """Only the results of the whole model, or only those of the changed nodes. No proof."""
         with self._edited(self._seen[0], changes) as (jobs, check):
             jobs = [j for j in jobs if (j.node is None if whole else check.origin_of(j) in changes)]
@@ -136,7 +136,7 @@ class Checker:
         for inputs, earlier in (((), 0), (given.inputs, self._model.graph.invokes)):
             feeding = replace(given, inputs=inputs, seed=seed, invokes=earlier + self._invokes)
             jobs = self._observed(Model(self._model.path, feeding), self._resources)
-            if not (given.inputs and _obstacle(jobs)):
+            if not (given.inputs and _unsupported_reason(jobs)):
                 break
         return _Sample(feeding, jobs)
 
@@ -218,11 +218,13 @@ def _feeds(jobs: Sequence[Job]) -> list[int]:
     ]
 
 
-def _obstacle(jobs: Sequence[Job]) -> str:
+def _unsupported_reason(jobs: Sequence[Job]) -> str:
     """Why the reference kernels give no answer for the whole model, if they give none."""
     for test in (job.test() for job in jobs if job.node is None):
-        if test.obstacle or not all(test.graph.tensors[n].values for n in test.graph.outputs):
-            return test.obstacle or "it has an output that TFLite does not give"
+        if test.unsupported_reason or not all(
+            test.graph.tensors[n].values for n in test.graph.outputs
+        ):
+            return test.unsupported_reason or "it has an output that TFLite does not give"
     return ""
 
 
@@ -233,9 +235,9 @@ def _difference(original: Sequence[Job], edited: Sequence[Job]) -> str:
         values = (graph.tensors[n].value(i) for n in graph.outputs for i in range(graph.invokes))
         return [(value.dtype, value.shape, value.tobytes()) for value in values]
 
-    if obstacle := _obstacle(original):
-        return f"the model has no answer to hold an edit to: {obstacle}"
-    if obstacle := _obstacle(edited):
-        return f"TFLite's own kernels do not run it: {obstacle}"
+    if why_not := _unsupported_reason(original):
+        return f"the model has no answer to hold an edit to: {why_not}"
+    if why_not := _unsupported_reason(edited):
+        return f"TFLite's own kernels do not run it: {why_not}"
     is_same = list(map(bits, _wholes(original))) == list(map(bits, _wholes(edited)))
     return "" if is_same else "it changes the answer on TFLite's reference kernels"

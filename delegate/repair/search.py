@@ -15,7 +15,7 @@ from delegate.repair.faults import Fault, Site, likeness
 from delegate.repair.proof import Check, Checker
 from delegate.reports.console import say
 from delegate.reports.text import counted
-from delegate.result import Edit
+from delegate.results.result import Edit
 
 MOST_ROUNDS = 50
 _NO_CURE = "a fault has no cure"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from delegate.check.tolerance import amount
 from delegate.reports.console import Piece, say, table
-from delegate.result import NodeError, OutputError, Result
+from delegate.results.result import NodeError, OutputError, Result
 
 _TITLES = ("output", "largest error", "mean error", "cosine", "SNR", "top classes")
 _LONGEST_NAME = 48

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from delegate.reports.console import Styled, say, verdict_piece
 from delegate.reports.text import counted
-from delegate.result import Verdict
-from delegate.results.baseline import Change
+from delegate.results.baseline.reader import Change
 from delegate.results.record import Record
-from delegate.results.saved import key
+from delegate.results.result import Verdict
+from delegate.results.stored.saved import key
 
 _MOST_EXAMPLES = 20
 _FACTS = ("cpu", "os", "runtime", "runtime_version", "delegate", "armnn", "options", "tool")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import click
 
 from delegate.reports.text import LAVA_MARK, printable
-from delegate.result import FAILURES, Verdict
+from delegate.results.result import FAILURES, Verdict
 
 
 class Styled(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any
 
 from delegate import files
 from delegate.graph.graph import Graph
-from delegate.result import FAILURES, WHOLE, Result, Verdict
 from delegate.results.record import Record
+from delegate.results.result import FAILURES, WHOLE, Result, Verdict
 
 _GOOD, _LEFT, _BAD, _UNKNOWN, _TIME = "#8fdca8", "#f6d36b", "#f2777f", "#d5d9e0", "#5b9bf5"
 # By subgraph and node.

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from importlib import resources
 from typing import IO
 
+from delegate.backends import choice as backends
 from delegate.reports import json_report
 from delegate.reports.text import without_controls
-from delegate.result import FAILURES, Result, Verdict
 from delegate.results import speed, status
-from delegate.results.findings import Findings, group_key
+from delegate.results.findings.grouping import Findings, group_key
 from delegate.results.record import Record
-from delegate.runtime import backends
+from delegate.results.result import FAILURES, Result, Verdict
 
 _CHUNK = 500
 # Read as the page opens. The rest of a result is parsed only when someone asks to see it.

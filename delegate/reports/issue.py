@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 
 from delegate import shell
+from delegate.backends.choice import BUILTIN, EXTERNAL, BackendSpec
+from delegate.backends.environment import Environment
 from delegate.check.test import Test
 from delegate.graph.graph import ranges
 from delegate.reports.text import without_controls
-from delegate.result import Difference, Result, Verdict
-from delegate.runtime.backends import BUILTIN, EXTERNAL, Backend
-from delegate.runtime.environment import Environment
+from delegate.results.result import Difference, Result, Verdict
 
 _UNKNOWN = "unknown"
 _WHAT_HAPPENS = {
@@ -34,7 +34,7 @@ def place(test: Test) -> str:
 def render(
     test: Test,
     result: Result,
-    backend: Backend,
+    backend: BackendSpec,
     facts: Environment,
     *,
     no_control: str,
@@ -89,7 +89,7 @@ def _values(difference: Difference) -> list[str]:
     ]
 
 
-def _steps(test: Test, result: Result, backend: Backend, real_data: bool) -> Iterator[str]:
+def _steps(test: Test, result: Result, backend: BackendSpec, real_data: bool) -> Iterator[str]:
     library = [f"/path/to/{os.path.basename(backend.library)}"] if backend.library else []
     yield "In the attached folder, with NumPy and a TFLite runtime installed:"
     yield _block(shell.command(["python", "reproduce.py", *library]))
@@ -101,7 +101,7 @@ def _steps(test: Test, result: Result, backend: Backend, real_data: bool) -> Ite
         yield _block(result.command)
 
 
-def _environment(backend: Backend, facts: Environment) -> Iterator[tuple[str, str]]:
+def _environment(backend: BackendSpec, facts: Environment) -> Iterator[tuple[str, str]]:
     yield "Backend", backend.name + " (TFLite's own kernels)" * (backend.name == BUILTIN)
     if backend.library:
         yield "Delegate", _code(os.path.basename(backend.library))

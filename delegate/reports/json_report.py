@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import IO
 
 from delegate.reports.text import LAVA_MARK
-from delegate.result import FORMAT, Finding, Result, stored_fields
 from delegate.results.record import Record
+from delegate.results.result import FORMAT, Finding, Result, stored_fields
 
 _encoder = json.JSONEncoder(default=stored_fields, allow_nan=False)
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import IO
 
 from delegate.reports.text import without_controls
-from delegate.result import FAILURES, Result, Verdict
 from delegate.results import status
 from delegate.results.record import Record
+from delegate.results.result import FAILURES, Result, Verdict
 
 _ERRORS = (Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT)
 _TOOL = "delegate-check"

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from delegate.reports.console import say
-from delegate.result import Result, Verdict
 from delegate.results import status
 from delegate.results.record import Record
+from delegate.results.result import Result, Verdict
 
 # LAVA ends a signal at `>` and splits it at white space and `=`. A name is also part of a URL.
 _AWKWARD = re.compile(r"[^A-Za-z0-9_/=]")

@@ -10,8 +10,8 @@ from delegate.check.causes import BROKEN_RULE, NO_SINGLE_NODE
 from delegate.reports import accuracy_view, node_view, terminal
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
-from delegate.result import FAILURES, Finding, Result, Verdict
 from delegate.results.record import Record
+from delegate.results.result import FAILURES, Finding, Result, Verdict
 
 # One model's results, by backend.
 Results: TypeAlias = Mapping[str, Sequence[Result]]

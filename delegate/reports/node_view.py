@@ -8,7 +8,7 @@ from delegate.check import native_log
 from delegate.check.tolerance import amount
 from delegate.graph.graph import ranges
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
-from delegate.result import Result, Verdict
+from delegate.results.result import Result, Verdict
 
 _WIDEST_OUTPUT = 40
 

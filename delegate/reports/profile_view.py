@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from delegate.backends.choice import BUILTIN, XNNPACK
 from delegate.graph.graph import ranges
 from delegate.reports import terminal
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
-from delegate.result import FAILURES, WHOLE, Result, StepTime, Timing, Verdict
 from delegate.results import speed
 from delegate.results.record import Record
-from delegate.runtime.backends import BUILTIN, XNNPACK
+from delegate.results.result import FAILURES, WHOLE, Result, StepTime, Timing, Verdict
 
 _TITLES = ("backend", "verdict", "load", "first", "steady (10-90 %)", "memory")
 _MOST_SHOWN = 3

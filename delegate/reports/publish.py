@@ -7,14 +7,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from delegate import files
+from delegate.backends.environment import Environment
 from delegate.errors import ExitCode, InputError
 from delegate.reports import profile_view, terminal
 from delegate.reports.console import say
 from delegate.reports.outputs import Outputs
 from delegate.reports.text import counted
-from delegate.results import baseline, baseline_writer, status
+from delegate.results import status
+from delegate.results.baseline import baseline_writer
+from delegate.results.baseline import reader as baseline
 from delegate.results.record import Record
-from delegate.runtime.environment import Environment
 
 # Each field of Outputs that names a report, and the module whose `write` makes it.
 _REPORTS = {"json": "json_report", "junit": "junit", "html": "html_report"}

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from delegate.backends.environment import Environment
 from delegate.graph.graph import ranges
 from delegate.reports import terminal
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
-from delegate.result import Edit, Repair, Share
-from delegate.runtime.environment import Environment
+from delegate.results.result import Edit, Repair, Share
 
 
 def show(repair: Repair, environment: Environment) -> None:

@@ -7,22 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
+from delegate.backends.choice import BUILTIN, WEBGPU, BackendSpec
+from delegate.backends.environment import Environment
 from delegate.check.compare import allowed_error
 from delegate.check.test import Test
 from delegate.check.tolerance import bound_of
-from delegate.engine.runs import is_answered_early
+from delegate.engine.evidence.runs import is_answered_early
 from delegate.files import naming
 from delegate.reports import case_folder, issue
-from delegate.result import Result
-from delegate.runtime.backends import BUILTIN, WEBGPU, Backend
-from delegate.runtime.environment import Environment
+from delegate.results.result import Result
 
 
 def write(
     folder: Path,
     test: Test,
     result: Result,
-    backend: Backend,
+    backend: BackendSpec,
     facts: Environment,
     *,
     case_text: str = "",
@@ -65,7 +65,7 @@ def write(
         "reproduce.py": (resources.files(__package__) / "assets/reproduce.py").read_text("utf-8"),
     }
     if backend.name == WEBGPU:
-        helper = resources.files("delegate.runtime") / "webgpu_interpreter.py"
+        helper = resources.files("delegate.backends.local") / "webgpu_interpreter.py"
         texts[helper.name] = helper.read_text("utf-8")
     with naming(folder, "write"):
         _write_tolerances(folder, test)

@@ -5,17 +5,18 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from delegate.backends import choice as backends
+from delegate.backends.environment import Environment
 from delegate.errors import ExitCode, InputError
 from delegate.files import scratch_file
 from delegate.reports import changes, model_view, profile_view, publish, repair_view, terminal
 from delegate.reports.console import Styled, say
 from delegate.reports.outputs import Outputs
 from delegate.reports.text import printable
-from delegate.result import WHOLE
-from delegate.results import merge, saved, speed, status
+from delegate.results import speed, status
 from delegate.results.record import Record
-from delegate.runtime import backends
-from delegate.runtime.environment import Environment
+from delegate.results.result import WHOLE
+from delegate.results.stored import merge, saved
 
 # Beyond this, findings say more than a list of failures does.
 _MOST_FAILURES_LISTED = 20

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from delegate import files
+from delegate.backends.environment import Environment
 from delegate.check import native_log
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
-from delegate.result import FAILURES, Finding, Result, Verdict
 from delegate.results import status
 from delegate.results.record import Record
-from delegate.runtime.environment import Environment
+from delegate.results.result import FAILURES, Finding, Result, Verdict
 
 _MOST_REASONS = 8
 _MOST_CHANGES = 50

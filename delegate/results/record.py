@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from delegate.backends.environment import Environment
 from delegate.files import scratch_file, write_scratch
 from delegate.graph.graph import Graph
-from delegate.result import Finding, Repair, Result, Verdict
-from delegate.results.baseline import Baseline
-from delegate.results.findings import Findings
-from delegate.runtime.environment import Environment
+from delegate.results.baseline.reader import Baseline
+from delegate.results.findings.grouping import Findings
+from delegate.results.result import Finding, Repair, Result, Verdict
 
 _CHUNK = 500
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from delegate.backends.choice import BUILTIN, WEBGPU, XNNPACK
 from delegate.errors import InputError
-from delegate.result import FAILURES, WHOLE, Result, StepTime, Timing, Verdict
 from delegate.results.record import Record
-from delegate.runtime.backends import BUILTIN, WEBGPU, XNNPACK
+from delegate.results.result import FAILURES, WHOLE, Result, StepTime, Timing, Verdict
 
 # Two runs differ by more than each one's own rounds do, as their memory is laid out otherwise.
 _MARGIN = 1.05

@@ -1,9 +1,9 @@
 """How a run stands as a whole, so that every report agrees with the exit status."""
 
-from delegate.result import Result, Verdict
+from delegate.backends.choice import EXTERNAL
+from delegate.backends.environment import Environment
 from delegate.results.record import Record
-from delegate.runtime.backends import EXTERNAL
-from delegate.runtime.environment import Environment
+from delegate.results.result import Result, Verdict
 
 INTERRUPTED = "the run was interrupted, so some cases have no result"
 NEW = "the case is newer than the baseline"

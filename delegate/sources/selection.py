@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from delegate.engine.job import Job
+    from delegate.engine.run.job import Job
 
 
 def _compile(patterns: Sequence[str], flags: int) -> re.Pattern[str] | None:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.model_command import nets
+from tests.sources.model import nets
 
 pytestmark = pytest.mark.armnn
 IN_FLOAT16 = ("--delegate-options", "reduce-fp32-to-fp16:true")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.model_command import nets
+from tests.sources.model import nets
 
 pytestmark = pytest.mark.armnn
 

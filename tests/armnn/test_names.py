@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from delegate.operators import registry
-from delegate.sources import mirror
+from delegate.sources.builtin import armnn_suites
 
 pytestmark = pytest.mark.armnn
 
@@ -23,7 +23,7 @@ def arms():
 
 
 def ours():
-    return {(job.suite, job.name): job.id for name in BACKENDS for job in mirror.jobs(name)}
+    return {(job.suite, job.name): job.id for name in BACKENDS for job in armnn_suites.jobs(name)}
 
 
 def test_every_operator_test_of_arms_is_mirrored_under_its_names(arms):

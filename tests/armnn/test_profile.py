@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.model_command.nets import Net
+from tests.sources.model.nets import Net
 from tests.support import ROOT
 
 pytestmark = pytest.mark.armnn

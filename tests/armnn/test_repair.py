@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.model_command.nets import Net
+from tests.sources.model.nets import Net
 from tests.support import ROOT
 
 pytestmark = pytest.mark.armnn
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.armnn
 # In a process of its own, as Arm NN may abort at exit.
 _DISTANCES = """
 import os, sys
-from tests.repair_command import plain
+from tests.repair import plain
 backend, *paths = sys.argv[1:]
 expected = plain.answers(paths[0])
 for path in paths:

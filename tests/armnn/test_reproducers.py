@@ -4,9 +4,9 @@ import pytest
 
 import delegate
 from delegate.check.causes import BROKEN_RULE
-from delegate.results import known_faults
-from delegate.sources import sweep
-from tests.model_command import nets
+from delegate.results.findings import known_faults
+from delegate.sources.generated import sweep
+from tests.sources.model import nets
 
 pytestmark = pytest.mark.armnn
 

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from delegate.results import known_faults
+from delegate.results.findings import known_faults
 
 pytestmark = pytest.mark.armnn
 

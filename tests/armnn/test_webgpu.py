@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.doctor.support import visit
-from tests.model_command.nets import Net
+from tests.sources.model.nets import Net
 
 pytestmark = [pytest.mark.armnn, pytest.mark.x86, pytest.mark.litert]
 

@@ -9,8 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from delegate.runtime import runtimes
-from tests.model_command.nets import Net
+from delegate.backends import runtimes
+from tests.sources.model.nets import Net
 
 MOBILENET = "models/mobilenet_v1_0.25_128_quant.tflite"
 TARGET = 6

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from delegate.runtime import runtimes
+from delegate.backends import runtimes
 from tests.benchmarks.model import MOBILENET
 
 RESNET = "models/pretrainedResnet.tflite"

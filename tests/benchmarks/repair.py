@@ -17,17 +17,18 @@ from pathlib import Path
 
 import numpy as np
 
-from delegate.engine.runner import Runner
-from delegate.engine.start import fork_server
+from delegate.backends import choice as backends
+from delegate.engine.run.runner import Runner
+from delegate.engine.run.start import fork_server
 from delegate.errors import InternalError
 from delegate.graph import reader, writer
 from delegate.graph.graph import Node, TensorSpec
 from delegate.graph.schema import enum
 from delegate.repair.procedure import repair
 from delegate.results.record import Record
-from delegate.runtime import backends
-from delegate.sources import model_file, sweep
-from delegate.sources.feeding import Feeding
+from delegate.sources.generated import sweep
+from delegate.sources.model import model_file
+from delegate.sources.model.feeding import Feeding
 from tests.benchmarks.model import MOBILENET, _seconds
 
 ROUNDS = 5

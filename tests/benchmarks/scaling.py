@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.benchmarks.sweep import HELPERS, TOOL, show, timed
-from tests.model_command.nets import Net
+from tests.sources.model.nets import Net
 
 # For each: the nodes, the width of a node and the samples, and then with ten times as much.
 SIZES = {

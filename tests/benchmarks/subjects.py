@@ -10,13 +10,14 @@ import sys
 import time
 from pathlib import Path
 
+from delegate.backends import choice as backends
+from delegate.backends import runtimes
 from delegate.cli import check
 from delegate.cli.options import Options, started
-from delegate.engine.runs import request_for
+from delegate.engine.evidence.runs import request_for
 from delegate.reports import terminal
 from delegate.reports.outputs import Outputs
-from delegate.runtime import backends, runtimes
-from delegate.sources import sweep
+from delegate.sources.generated import sweep
 from delegate.workers.worker import TASKS_PER_PROCESS
 
 _PR_SET_CHILD_SUBREAPER = 36

@@ -9,7 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from delegate.sources import case_writer, sweep
+from delegate.sources.cases import case_writer
+from delegate.sources.generated import sweep
 from delegate.workers.fork_server import tuned_environment
 from tests.support import ROOT
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from delegate import Case, Tensor
-from delegate.check import extremes, rough, tolerance
+from delegate.backends.precision import USUAL
+from delegate.check import coarse_tolerance, extremes, tolerance
 from delegate.check.test import Bound, Expected
 from delegate.check.verdict import first_mismatch
 from delegate.errors import Unsupported
 from delegate.operators.accuracy import ARM_FLOAT32
-from delegate.runtime.precision import USUAL
-from tests.model_command.nets import Net, scales
+from tests.sources.model.nets import Net, scales
 
 
 def chain(*operators, element="float32", **more):
@@ -114,7 +114,9 @@ def test_what_cannot_run_alone_is_right_only_near_and_wrong_only_far(
     )
     try:
         found = (
-            "wrong" if rough.mismatch(graph, graph.nodes[0], wanted, got, USUAL, "") else "right"
+            "wrong"
+            if coarse_tolerance.mismatch(graph, graph.nodes[0], wanted, got, USUAL, "")
+            else "right"
         )
     except Unsupported:
         found = "doubt"

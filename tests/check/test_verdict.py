@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
+from delegate.backends.execution import Execution, Step
 from delegate.case import Tolerance
 from delegate.check.compare import fill_for
 from delegate.check.test import Bound, Expected, Test
 from delegate.check.verdict import blamed, judge
-from delegate.runtime.execution import Execution, Step
 from delegate.workers.trace import Crash, Stage
-from tests.model_command.nets import Net
+from tests.sources.model.nets import Net
 
 ONE, TWO = np.float32([1]), np.float32([2])
 ALL_DELEGATED = [Step(None, (0,), (1, 2))]

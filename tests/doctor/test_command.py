@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from delegate.runtime import runtimes
+from delegate.backends import runtimes
 from tests.doctor.support import compile_library, visit
 from tests.support import ROOT
 

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from delegate.backends import runtimes
 from delegate.doctor.wheels import Python, steps
-from delegate.runtime import runtimes
 from tests.doctor.support import visit
 from tests.support import ROOT
 

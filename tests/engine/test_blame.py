@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from delegate.engine.runner import Runner
-from delegate.engine.start import fork_server
-from delegate.engine.warm_up import smallest_job
+from delegate.backends import choice as backends
+from delegate.engine.run.runner import Runner
+from delegate.engine.run.start import fork_server
+from delegate.engine.run.warm_up import smallest_job
 from delegate.errors import InternalError
-from delegate.runtime import backends
-from tests.model_command.nets import Net
+from tests.sources.model.nets import Net
 from tests.support import entry, suite, write_cases
 
 
@@ -35,15 +35,16 @@ def test_a_failure_of_our_own_code_is_no_verdict(faulty_library, recipe, words):
 
 
 @pytest.mark.parametrize(
-    "function", ["delegate.engine.job.run_test", "delegate.results.record.Record.group_findings"]
+    "function",
+    ["delegate.engine.run.job.run_test", "delegate.results.record.Record.group_findings"],
 )
 def test_an_internal_error_says_so_with_status_2(cli, three_cases, tmp_path, function):
     """The one is called in a worker, and the other in the main process."""
     (tmp_path / "site").mkdir()
     (tmp_path / "site/sitecustomize.py").write_text(
         "from unittest import mock\n"
-        "import delegate.engine.warm_up\n"
-        "delegate.engine.warm_up.warm_up = lambda runtime: 'no warm-up'\n"
+        "import delegate.engine.run.warm_up\n"
+        "delegate.engine.run.warm_up.warm_up = lambda runtime: 'no warm-up'\n"
         f"mock.patch({function!r}, side_effect=KeyError('planted')).start()\n"
     )
     path = os.pathsep.join([str(tmp_path / "site"), os.getcwd()])

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from delegate.backends.choice import BackendSpec
 from delegate.check.verdict import Outcome
-from delegate.engine.backend_runner import BackendRunner
-from delegate.result import Verdict
-from delegate.runtime.backends import Backend
-from delegate.sources import sweep
+from delegate.engine.run.backend_runner import BackendRunner
+from delegate.results.result import Verdict
+from delegate.sources.generated import sweep
 from delegate.workers.trace import Crash, Stage
 
 JOB = next(iter(sweep.jobs(sweep.operators_named(["NEG"]))))
@@ -35,7 +35,7 @@ class Scripted:
 
 def verdicts(first, elsewhere, count=6, generated=True):
     """The first worker answers `first` to everything."""
-    runner = BackendRunner(Backend("fake"), lambda backend: Scripted(elsewhere))
+    runner = BackendRunner(BackendSpec("fake"), lambda backend: Scripted(elsewhere))
     runner.main.answer = lambda number, before: first
     jobs = [replace(JOB, name=str(n), generated=generated) for n in range(count)]
     return [str(result.verdict) for result in runner.judge(jobs)]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.model_command.nets import Net
+from tests.sources.model.nets import Net
 from tests.support import ROOT, addition, write_cases
 
 

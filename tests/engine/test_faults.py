@@ -9,9 +9,9 @@ from dataclasses import replace
 import pytest
 
 import delegate
-from delegate.runtime.backends import Backend
-from delegate.runtime.execution import Execution, Kernels
-from delegate.sources import mirror
+from delegate.backends.choice import BackendSpec
+from delegate.backends.execution import Execution, Kernels
+from delegate.sources.builtin import armnn_suites
 from delegate.workers import worker
 from tests.support import ROOT, addition, entry, suite, write_cases
 
@@ -112,13 +112,13 @@ def test_an_invalid_case_never_reaches_the_delegate(cli, faulty, tmp_path):
 
 def test_a_mirrored_case_is_also_compared_with_plain_tflite():
     class PlainIsOff:
-        backend = Backend("CpuRef")
+        backend = BackendSpec("CpuRef")
 
         def run(self, request, kernels=Kernels.BACKEND):
             plain = kernels is Kernels.PLAIN
             return Execution(plain, not plain, outputs=[[job.recipe().outputs[0].data + plain]])
 
-    job = next(mirror.jobs("CpuRef"))
+    job = next(armnn_suites.jobs("CpuRef"))
     assert "plain TFLite against expected" in job(PlainIsOff()).detail
     assert replace(job, mirrored=False)(PlainIsOff()).verdict == "pass"
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from delegate.engine.job import refusal
-from delegate.engine.runner import Runner
-from delegate.engine.start import fork_server
-from delegate.runtime import backends
-from delegate.sources import sweep
+from delegate.backends import choice as backends
+from delegate.engine.run.job import refusal
+from delegate.engine.run.runner import Runner
+from delegate.engine.run.start import fork_server
+from delegate.sources.generated import sweep
 
 JOBS = list(itertools.islice(sweep.jobs(sweep.operators_named(["NEG"])), 60))
 

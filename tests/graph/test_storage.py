@@ -7,11 +7,12 @@ import pytest
 
 import delegate
 from delegate.case import Case, Quantisation, Tensor
-from delegate.engine import shrink_case
 from delegate.engine.make import make
+from delegate.engine.shrink import shrink_case
 from delegate.errors import InvalidCase
 from delegate.graph import writer
-from delegate.sources import case_file, case_writer, sweep
+from delegate.sources.cases import case_file, case_writer
+from delegate.sources.generated import sweep
 
 FORMS = [
     "FULLY_CONNECTED/weights=float16",

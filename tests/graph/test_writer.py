@@ -12,7 +12,7 @@ from delegate import Case, InputError, Quantisation, Tensor, build_model, load_c
 from delegate.case import TYPE_NAMES
 from delegate.graph import writer
 from delegate.graph.from_case import graph_of
-from delegate.sources import sweep
+from delegate.sources.generated import sweep
 from tests.support import ROOT
 
 SHAPES = array_shapes(min_dims=0, max_dims=6, min_side=0, max_side=3)

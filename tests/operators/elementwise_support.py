@@ -4,7 +4,8 @@ import numpy as np
 
 from delegate.case import Case, Quantisation, Tensor
 from delegate.operators import registry
-from delegate.sources import intake, sweep
+from delegate.sources.cases import intake
+from delegate.sources.generated import sweep
 from tests.support import first_mismatch
 
 NAN, INF = float("nan"), float("inf")

@@ -4,7 +4,7 @@ import numpy as np
 
 from delegate.case import Case, Quantisation, Tensor
 from delegate.operators import registry
-from delegate.sources import intake
+from delegate.sources.cases import intake
 
 ROWS = [[1, 2, 3], [4, 5, 6]]
 

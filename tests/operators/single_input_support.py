@@ -5,7 +5,7 @@ import numpy as np
 from delegate.case import Case, Quantisation, Tensor
 from delegate.engine.make import make
 from delegate.operators import registry
-from delegate.sources import intake
+from delegate.sources.cases import intake
 from tests.support import first_mismatch
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from delegate.errors import Unsupported
 from delegate.operators import registry
-from delegate.sources import sweep
+from delegate.sources.generated import sweep
 from tests.operators.single_input_support import accepts, assert_answer, case, lowered, t
 
 COLUMNS = t([[1, 1], [3, 3]], "int8", (0.5, 2.0), (1, -1), 1)

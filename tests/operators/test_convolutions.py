@@ -6,7 +6,7 @@ import pytest
 from delegate.case import Quantisation, Tensor
 from delegate.errors import InvalidCase, Unsupported
 from delegate.operators import registry
-from delegate.sources import sweep
+from delegate.sources.generated import sweep
 from tests.operators.single_input_support import accepts, assert_answer, case, lowered, t
 from tests.operators.window_support import answered, image, nchw, smallest
 
@@ -108,7 +108,7 @@ def test_every_size_that_a_transposed_convolution_allows_is_swept():
     jobs = sweep.jobs([registry()["TRANSPOSE_CONV"]])
     heights = {"SAME": set(), "VALID": set()}
     for job in jobs:
-        if set(dict(job.traits)) <= {"output", "padding", "stride"} and "stride=3" in job.id:
+        if set(dict(job.axis_values)) <= {"output", "padding", "stride"} and "stride=3" in job.id:
             made = job.recipe()
             heights[made.options["padding"]].add(made.outputs[0].data.shape[1])
     assert heights == {"SAME": {7, 8, 9}, "VALID": {9, 10, 11}}

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from delegate.engine.runner import Runner
-from delegate.engine.start import fork_server
+from delegate.backends import choice as backends
+from delegate.engine.run.runner import Runner
+from delegate.engine.run.start import fork_server
 from delegate.operators import registry
-from delegate.results.case_sets import FIRST_OPERATORS
-from delegate.runtime import backends
-from delegate.sources import sweep
+from delegate.results.baseline.case_sets import FIRST_OPERATORS
+from delegate.sources.generated import sweep
 from tests import tflite_faults
 
 each_operator = pytest.mark.parametrize("name", registry())
@@ -35,7 +35,7 @@ def on_builtin():
 @pytest.fixture(scope="module")
 def with_planted_fault(faulty_library):
     choice = backends.choose(["external"], str(faulty_library), {"fault": "wrong_value"})
-    return covering_results(choice, lambda job: set(dict(job.traits)) <= {"type"})[1]
+    return covering_results(choice, lambda job: set(dict(job.axis_values)) <= {"type"})[1]
 
 
 @each_operator

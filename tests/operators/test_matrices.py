@@ -5,7 +5,7 @@ import pytest
 
 from delegate.errors import Unsupported
 from delegate.operators import registry
-from delegate.sources import sweep
+from delegate.sources.generated import sweep
 from tests.operators.single_input_support import accepts, assert_answer, case, lowered, t
 
 FC, MATMUL = "FULLY_CONNECTED", "BATCH_MATMUL"

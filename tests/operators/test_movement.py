@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from delegate.engine import shrink_case
+from delegate.engine.shrink import shrink_case
 from delegate.errors import Unsupported
 from delegate.operators import registry
-from delegate.operators.movement import Patterns
-from delegate.sources import sweep
+from delegate.operators.shared.movement import Patterns
+from delegate.sources.generated import sweep
 from tests.operators.movement_support import ROWS, lowered, tensor
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 import pytest
 
 from delegate.errors import Unsupported
-from delegate.operators import lstm, registry
-from delegate.sources import sweep
+from delegate.operators import registry
+from delegate.operators.shared import lstm
+from delegate.sources.generated import sweep
 from tests.operators.single_input_support import accepts, assert_answer, case, t
 
 SEQUENCE = "UNIDIRECTIONAL_SEQUENCE_LSTM"

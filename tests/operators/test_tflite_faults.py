@@ -7,12 +7,12 @@ import sys
 import pytest
 
 import delegate
+from delegate.backends import runtimes
+from delegate.backends.choice import BackendSpec
+from delegate.backends.environment import this_machine
 from delegate.engine.make import make
 from delegate.reports import reproducer
-from delegate.runtime import runtimes
-from delegate.runtime.backends import Backend
-from delegate.runtime.environment import this_machine
-from delegate.sources import sweep
+from delegate.sources.generated import sweep
 from tests import tflite_faults
 
 RUNTIME = runtimes.choose(None)
@@ -47,7 +47,7 @@ def test_a_script_without_this_tool_shows_the_fault(tmp_path, fault):
     case = sweep.job_for(fault.example_id).recipe()
     [result] = delegate.run([case], backends="builtin", timeout=HANG_SECONDS)
     assert fault.covers(RUNTIME, fault.example_id, result.verdict)
-    reproducer.write(tmp_path, make(case), result, Backend("builtin"), this_machine())
+    reproducer.write(tmp_path, make(case), result, BackendSpec("builtin"), this_machine())
     assert shown_by(tmp_path / "reproduce.py") in fault.verdicts.split()
 
 

@@ -3,8 +3,8 @@ import pytest
 
 from delegate.case import Case, Quantisation, Tensor
 from delegate.errors import InvalidCase, Unsupported
-from delegate.operators import numerics, weighted
-from delegate.operators.draw import Draw
+from delegate.operators.shared import numerics, weighted
+from delegate.operators.shared.draw import Draw
 
 
 def sums(data, weights):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from delegate.engine.runner import Runner
-from delegate.engine.start import fork_server
-from delegate.runtime import backends
-from delegate.sources import sweep
+from delegate.backends import choice as backends
+from delegate.engine.run.runner import Runner
+from delegate.engine.run.start import fork_server
+from delegate.sources.generated import sweep
 
 PLANAR, POOLS = "CONV_2D,DEPTHWISE_CONV_2D", "AVERAGE_POOL_2D,MAX_POOL_2D,L2_POOL_2D"
 CONVOLUTIONS = f"{PLANAR},CONV_3D,TRANSPOSE_CONV"

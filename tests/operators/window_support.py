@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from delegate.engine import shrink_case
+from delegate.engine.shrink import shrink_case
 from delegate.errors import Unsupported
 from delegate.operators import registry
 from tests.operators.single_input_support import t

@@ -3,7 +3,7 @@
 import hashlib
 
 from delegate.operators import registry
-from delegate.sources import sweep
+from delegate.sources.generated import sweep
 
 _DEEPER_CASES = 20
 

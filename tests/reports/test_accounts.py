@@ -2,7 +2,7 @@
 
 import json
 
-from delegate.result import FORMAT
+from delegate.results.result import FORMAT
 from tests.reports.samples import result, save
 
 ABSENT = dict.fromkeys(["CpuRef", "GpuAcc"], "no library")

@@ -3,11 +3,11 @@
 import contextlib
 import tracemalloc
 
+from delegate.backends.environment import Environment
 from delegate.reports import html_report, publish
 from delegate.reports.outputs import Outputs
-from delegate.result import Result, Verdict
 from delegate.results import record
-from delegate.runtime.environment import Environment
+from delegate.results.result import Result, Verdict
 
 
 def test_the_writers_memory_does_not_grow_with_the_results(tmp_path, monkeypatch):

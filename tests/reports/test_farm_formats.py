@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from junitparser import JUnitXml
 
 from delegate.reports import lava
-from delegate.result import Verdict
+from delegate.results.result import Verdict
 from tests.reports.samples import junit_outcomes, lava_results, result, save
 from tests.support import ROOT, addition, write_cases
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from delegate.backends.choice import BackendSpec
+from delegate.backends.environment import Environment
 from delegate.engine.make import make
 from delegate.reports import issue
-from delegate.result import Result, Verdict
-from delegate.runtime.backends import Backend
-from delegate.runtime.environment import Environment
-from delegate.sources import sweep
-from tests.model_command.nets import reproduce
+from delegate.results.result import Result, Verdict
+from delegate.sources.generated import sweep
+from tests.sources.model.nets import reproduce
 from tests.support import entry, suite, write_cases
 
 RESULT = Result("id", "suite", "name", "ADD", "CpuAcc", Verdict.CRASH, "it died")
@@ -22,7 +22,7 @@ HOSTILE = "EVIL `` ``` ````\n```\n# EVIL <img src=x> [EVIL](http://x) @EVIL *EVI
 
 def rendered(result=RESULT, library="/opt/libarmnnDelegate.so", options=(), **facts):
     test = make(sweep.job_for("sweep/ADD").recipe())
-    backend = Backend("CpuAcc", library, dict(options))
+    backend = BackendSpec("CpuAcc", library, dict(options))
     return issue.render(test, result, backend, Environment(**facts), no_control="", real_data=False)
 
 

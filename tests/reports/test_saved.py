@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from delegate.results import json_stream
+from delegate.results.stored import json_stream
 from tests.reports.samples import report, result, save
 
 GOOD = report([result("x"), result("é", "wrong")], cpu="A76")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from delegate.result import FORMAT, WHOLE
+from delegate.results.result import FORMAT, WHOLE
 
 STEPS = [
     {"delegated": True, "nodes": [0, 1], "median_ms": 3},

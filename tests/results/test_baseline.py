@@ -3,8 +3,8 @@ import io
 import pytest
 
 from delegate import InputError, Result, Verdict
-from delegate.results import baseline_writer, case_sets
-from delegate.results.baseline import Baseline
+from delegate.results.baseline import baseline_writer, case_sets
+from delegate.results.baseline.reader import Baseline
 from tests.reports import samples
 from tests.support import addition, write_cases
 

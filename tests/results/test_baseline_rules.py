@@ -3,10 +3,10 @@
 import itertools
 
 from delegate import Verdict
+from delegate.backends.environment import Environment
 from delegate.results import status
-from delegate.results.baseline import Baseline
+from delegate.results.baseline.reader import Baseline
 from delegate.results.record import Record
-from delegate.runtime.environment import Environment
 from tests.results.test_baseline import result, written
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from delegate import Result, Verdict
-from delegate.results.findings import Findings
-from delegate.runtime import runtimes
+from delegate.backends import runtimes
+from delegate.results.findings.grouping import Findings
 
 
 def failure(id, symptom, elements=10, verdict="wrong"):

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from delegate.result import Result, Verdict
-from delegate.results import known_faults
-from delegate.results.findings import Findings
-from delegate.runtime.environment import Environment
+from delegate.backends.environment import Environment
+from delegate.results.findings import known_faults
+from delegate.results.findings.grouping import Findings
+from delegate.results.result import Result, Verdict
 from tests.support import ROOT
 
 ZEROS = "GATHER_ND gives zeros in place of data"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from delegate.sources import sweep
+from delegate.sources.generated import sweep
 from delegate.sources.selection import Filter, Selection
 
 JOBS = list(itertools.islice(sweep.jobs(sweep.operators_named(["ADD"])), 200))

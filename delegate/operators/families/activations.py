@@ -9,12 +9,13 @@ import numpy as np
 
 from delegate.case import Array, Case, Quantisation, Tensor, Tolerance
 from delegate.errors import Unsupported, require
-from delegate.operators import axes, numerics, rewrites, single_input, tables
+from delegate.operators import rewrites
 from delegate.operators.accuracy import EXACT, Accuracy, by_output
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw, Span
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, numerics, single_input, tables
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw, Span
 
 Function = Callable[[Array, Mapping[str, Any]], Array]
 

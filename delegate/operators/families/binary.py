@@ -6,13 +6,14 @@ import numpy as np
 
 from delegate.case import Array, Case, Tensor
 from delegate.errors import Unsupported, require
-from delegate.operators import axes, broadcasts, elementwise, numerics, rewrites
+from delegate.operators import rewrites
 from delegate.operators.accuracy import Accuracy, by_output
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw, Span
-from delegate.operators.elementwise import RELATIVE, Function, from_onnx, remapped
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, broadcasts, elementwise, numerics
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw, Span
+from delegate.operators.shared.elementwise import RELATIVE, Function, from_onnx, remapped
 
 _QUANTISATIONS = axes.quantisations("distinct", "narrow", "unit")
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from delegate import limits
 from delegate.case import Array, Case, Shape
 from delegate.errors import InvalidCase, Unsupported, require
-from delegate.operators import axes, movement
 from delegate.operators.accuracy import BIT_EXACT
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
-from delegate.operators.movement import Margins
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, movement
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
+from delegate.operators.shared.movement import Margins
 
 # The image's height and width, in blocks. An image of rank 3 has only the first.
 _GRIDS = {"2x3": (2, 3), "1x1": (1, 1), "4x1": (4, 1), "3x5": (3, 5)}

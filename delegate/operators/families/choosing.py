@@ -4,13 +4,14 @@ import numpy as np
 
 from delegate.case import Array, Case
 from delegate.errors import InvalidCase, Unsupported, require
-from delegate.operators import axes, broadcasts, elementwise, numerics, rewrites
+from delegate.operators import rewrites
 from delegate.operators.accuracy import EXACT, Accuracy, by_output
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
-from delegate.operators.elementwise import RELATIVE, Function
 from delegate.operators.entry import Operator
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, broadcasts, elementwise, numerics
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
+from delegate.operators.shared.elementwise import RELATIVE, Function
 
 
 def _extremum_version(case: Case) -> int:

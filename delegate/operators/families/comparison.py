@@ -7,13 +7,14 @@ import numpy as np
 
 from delegate.case import Array, Case, Tensor
 from delegate.errors import InvalidCase, require
-from delegate.operators import axes, broadcasts, elementwise, numerics, rewrites
+from delegate.operators import rewrites
 from delegate.operators.accuracy import EXACT, Accuracy
-from delegate.operators.axes import Point
-from delegate.operators.draw import Draw
-from delegate.operators.elementwise import Function
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, broadcasts, elementwise, numerics
+from delegate.operators.shared.axes import Point
+from delegate.operators.shared.draw import Draw
+from delegate.operators.shared.elementwise import Function
 
 _NUMBERS = ("float32", "int32", "int64", *axes.QUANTISED, "float16", "int16")
 

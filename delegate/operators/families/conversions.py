@@ -10,12 +10,12 @@ import numpy as np
 from delegate import limits
 from delegate.case import Array, Case, Quantisation, Tensor
 from delegate.errors import Unsupported, require
-from delegate.operators import axes, numerics, single_input
 from delegate.operators.accuracy import ARM_FLOAT32, EXACT, ONE_STEP, Accuracy
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode, fits
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode, fits
+from delegate.operators.shared import axes, numerics, single_input
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
 
 _CAST_TYPES = ("int64", "float16", "float64", "int8", "uint8", "int16", "uint16", "uint32", "bool")
 # A type that asks for a later version comes first.

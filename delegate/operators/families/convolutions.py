@@ -7,20 +7,20 @@ from dataclasses import replace
 import numpy as np
 
 from delegate.case import Case, Shape, Tensor
-from delegate.operators import (
+from delegate.operators.entry import Operator
+from delegate.operators.onnx import onnx_convolutions
+from delegate.operators.onnx.lowering import OnnxMapping
+from delegate.operators.shared import (
     axes,
     convolving,
     movement,
     numerics,
-    onnx_convolutions,
     shorter,
     weighted,
     windows,
 )
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
-from delegate.operators.entry import Operator
-from delegate.operators.lowering import OnnxMapping
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
 
 _KERNEL = Axis("kernel", ("3", "1", "2", "5", "1x3", "4x7"))
 _DILATION = Axis("dilation", ("1", "2", "1x3"))

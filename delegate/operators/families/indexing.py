@@ -9,12 +9,13 @@ from delegate import limits
 from delegate.case import Array, Case, Tensor
 from delegate.errors import InvalidCase, require
 from delegate.graph.replacement import Replacement, has_fixed_shape, only_if
-from delegate.operators import axes, movement, numerics, rewrites
+from delegate.operators import rewrites
 from delegate.operators.accuracy import BIT_EXACT
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, movement, numerics
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
 
 # The shape of the indices, without their last dimension.
 _LOOKUPS = {"3": (3,), "single": (), "0": (0,), "1": (1,), "17": (17,), "2x3": (2, 3)}

@@ -9,12 +9,12 @@ import numpy as np
 from delegate import limits
 from delegate.case import Array, Case, Shape, Tensor, Tolerance
 from delegate.errors import InvalidCase, Unsupported, require
-from delegate.operators import axes, movement, numerics
 from delegate.operators.accuracy import BIT_EXACT, ONE_STEP, Accuracy
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, movement, numerics
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
 
 _ANY_NUMBER = (1, sys.maxsize)
 _INPUTS = Axis("inputs", (2, 1, 3, 7))

@@ -10,13 +10,15 @@ import numpy as np
 from delegate import limits
 from delegate.case import Array, Case, Shape, Tolerance
 from delegate.errors import require
-from delegate.operators import axes, numerics, onnx_matrices, rewrites, shorter, weighted
+from delegate.operators import rewrites
 from delegate.operators.accuracy import Accuracy
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator
-from delegate.operators.lowering import OnnxMapping
-from delegate.operators.weighted import Operands
+from delegate.operators.onnx import onnx_matrices
+from delegate.operators.onnx.lowering import OnnxMapping
+from delegate.operators.shared import axes, numerics, shorter, weighted
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
+from delegate.operators.shared.weighted import Operands
 
 _ASYMMETRIC = "asymmetric_quantize_inputs"
 # Rows, depth and columns.

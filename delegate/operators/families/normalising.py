@@ -5,11 +5,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from delegate.case import Array, Case, Quantisation, Tensor, Tolerance
 from delegate.errors import Unsupported, require
-from delegate.operators import axes, numerics, single_input
 from delegate.operators.accuracy import ARM_FLOAT32, ONE_STEP, Accuracy, by_output
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw, dtype_of
 from delegate.operators.entry import Operator, by_type
+from delegate.operators.shared import axes, numerics, single_input
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw, dtype_of
 
 _SMALLEST_NORM = 1e-6
 _L2_OUTPUTS = {"qint8": Quantisation(1 / 128, 0), "quint8": Quantisation(1 / 128, 128)}

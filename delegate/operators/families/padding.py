@@ -7,13 +7,14 @@ import numpy as np
 
 from delegate.case import Array, Case, Shape, Tensor
 from delegate.errors import InvalidCase, Unsupported, require
-from delegate.operators import axes, movement, numerics, rewrites
+from delegate.operators import rewrites
 from delegate.operators.accuracy import BIT_EXACT
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
-from delegate.operators.movement import Margins, Patterns
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, movement, numerics
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
+from delegate.operators.shared.movement import Margins, Patterns
 
 # How many elements at the edge a mirror leaves out.
 _SKIPPED = {"REFLECT": 1, "SYMMETRIC": 0}

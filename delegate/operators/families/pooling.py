@@ -7,13 +7,14 @@ import numpy as np
 
 from delegate.case import Array, Case, Tensor, Tolerance
 from delegate.errors import Unsupported
-from delegate.operators import axes, movement, numerics, onnx_images, single_input, windows
 from delegate.operators.accuracy import ARM_FLOAT32, EXACT, ONE_STEP, Accuracy
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import SPAN, Draw
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
-from delegate.operators.windows import Window
+from delegate.operators.onnx import onnx_images
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, movement, numerics, single_input, windows
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import SPAN, Draw
+from delegate.operators.shared.windows import Window
 
 _SIZE = ("filter_height", "filter_width")
 # Wide enough to cross RELU6's bounds. On negative data, padding that counts as zero shows.

@@ -8,13 +8,13 @@ import numpy as np
 from delegate import limits
 from delegate.case import Array, Case, Tensor
 from delegate.errors import Unsupported, require
-from delegate.operators import axes, single_input
 from delegate.operators.accuracy import EXACT, Accuracy
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
-from delegate.operators.reduced_axes import chosen, dimensions, without_a_dimension
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, single_input
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
+from delegate.operators.shared.reduced_axes import chosen, dimensions, without_a_dimension
 
 _AXES = ("last", "first", "second", "penultimate")
 _OUTPUT_TYPES = ("INT32", "INT64")

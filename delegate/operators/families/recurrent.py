@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from delegate.case import Case, Quantisation, Shape, Tensor
-from delegate.operators import axes, lstm, numerics, shorter, weighted
 from delegate.operators.accuracy import Accuracy
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw, Span
 from delegate.operators.entry import Operator
+from delegate.operators.shared import axes, lstm, numerics, shorter, weighted
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw, Span
 
 _SEQUENCE = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 _ASYMMETRIC = "asymmetric_quantize_inputs"

@@ -7,13 +7,14 @@ import numpy as np
 
 from delegate.case import Array, Case, Shape, Tensor, Tolerance
 from delegate.errors import Unsupported, require
-from delegate.operators import axes, numerics, rewrites, single_input
+from delegate.operators import rewrites
 from delegate.operators.accuracy import ARM_FLOAT32, EXACT, Accuracy, by_output
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import SPAN, Draw
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode, fits
-from delegate.operators.reduced_axes import (
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode, fits
+from delegate.operators.shared import axes, numerics, single_input
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import SPAN, Draw
+from delegate.operators.shared.reduced_axes import (
     SLICES,
     chosen,
     dimensions,

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from delegate.case import Array, Case, Shape
-from delegate.operators import axes, movement, rewrites
+from delegate.operators import rewrites
 from delegate.operators.accuracy import BIT_EXACT
-from delegate.operators.axes import Point
-from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
-from delegate.operators.movement import Patterns
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, movement
+from delegate.operators.shared.axes import Point
+from delegate.operators.shared.draw import Draw
+from delegate.operators.shared.movement import Patterns
 
 
 def _in_order(point: Point) -> Shape:

@@ -8,12 +8,20 @@ import numpy as np
 from delegate import limits
 from delegate.case import Array, Case, Shape, Tolerance
 from delegate.errors import Unsupported, require
-from delegate.operators import axes, movement, numerics, onnx_resizes, single_input, windows
 from delegate.operators.accuracy import ARM_FLOAT32, Accuracy
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.pixel_grids import CENTRES, CORNERS, NEITHER, OPTIONS, Side, grid_options
+from delegate.operators.onnx import onnx_resizes
+from delegate.operators.shared import axes, movement, numerics, single_input, windows
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
+from delegate.operators.shared.pixel_grids import (
+    CENTRES,
+    CORNERS,
+    NEITHER,
+    OPTIONS,
+    Side,
+    grid_options,
+)
 
 _NEW_SIZES: dict[str, Callable[[int, int], Shape]] = {
     "larger": lambda height, width: (height + 4, width + 7),

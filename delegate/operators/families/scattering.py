@@ -9,13 +9,13 @@ import numpy as np
 from delegate import limits
 from delegate.case import Array, Case, Quantisation, Tensor, Tolerance
 from delegate.errors import InvalidCase, Unsupported, require
-from delegate.operators import axes, movement, numerics
 from delegate.operators.accuracy import EXACT, Accuracy, by_output
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
-from delegate.operators.movement import Patterns
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, movement, numerics
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
+from delegate.operators.shared.movement import Patterns
 
 # The places that are written, out of so many, in the shape of the indices.
 _PLACES: Patterns[list[int] | list[list[int]]] = Patterns(

@@ -8,13 +8,14 @@ import numpy as np
 
 from delegate.case import Array, Case, Shape, Tensor
 from delegate.errors import InvalidCase, Unsupported, require
-from delegate.operators import axes, movement, rewrites
+from delegate.operators import rewrites
 from delegate.operators.accuracy import BIT_EXACT
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
-from delegate.operators.movement import Patterns
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, movement
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
+from delegate.operators.shared.movement import Patterns
 
 # What NumPy takes between square brackets.
 Index: TypeAlias = tuple[Any, ...]

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from delegate.case import Array, Case, Shape, Tensor
 from delegate.errors import InvalidCase, Unsupported, require
-from delegate.operators import axes, movement
 from delegate.operators.accuracy import BIT_EXACT
-from delegate.operators.axes import Axis, Point
-from delegate.operators.draw import Draw
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import Lowered, OnnxMapping, OnnxNode
-from delegate.operators.movement import Patterns
+from delegate.operators.onnx.lowering import Lowered, OnnxMapping, OnnxNode
+from delegate.operators.shared import axes, movement
+from delegate.operators.shared.axes import Axis, Point
+from delegate.operators.shared.draw import Draw
+from delegate.operators.shared.movement import Patterns
 
 
 def _extent(point: Point) -> int:

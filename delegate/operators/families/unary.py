@@ -6,13 +6,14 @@ import numpy as np
 
 from delegate.case import Array, Case, Tolerance
 from delegate.errors import InvalidCase
-from delegate.operators import axes, elementwise, rewrites, tables
+from delegate.operators import rewrites
 from delegate.operators.accuracy import EXACT, Accuracy, by_output
-from delegate.operators.axes import Point
-from delegate.operators.draw import SPAN, Draw, Span
-from delegate.operators.elementwise import Function
 from delegate.operators.entry import Operator, by_type
-from delegate.operators.lowering import OnnxMapping
+from delegate.operators.onnx.lowering import OnnxMapping
+from delegate.operators.shared import axes, elementwise, tables
+from delegate.operators.shared.axes import Point
+from delegate.operators.shared.draw import SPAN, Draw, Span
+from delegate.operators.shared.elementwise import Function
 
 _REALS = ("float32", "qint8", "qint16")
 _POSITIVE: Span = (0.5, 8.0)

@@ -1,0 +1,88 @@
+"""What a report says about the machine and the software that produced it."""
+
+import os
+import platform
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from delegate.backends import runtimes
+from delegate.version import VERSION
+
+
+@dataclass
+class Environment:
+    """docs/reports.md describes each field."""
+
+    tool: str = ""
+    board: str = ""
+    cpu: str = ""
+    architecture: str = ""
+    os: str = ""
+    python: str = ""
+    numpy: str = ""
+    runtime: str = ""
+    runtime_version: str = ""
+    runtime_path: str = ""
+    other_runtimes: list[str] = field(default_factory=list)
+    gpu: str = ""
+    delegate: str | None = None
+    armnn: str | None = None
+    options: dict[str, str] = field(default_factory=dict)
+    backends: list[str] = field(default_factory=list)
+    named: list[str] = field(default_factory=list)
+    shard: str = ""
+    absent: dict[str, str] = field(default_factory=dict)
+    emulated: dict[str, str] = field(default_factory=dict)
+    clocks: dict[str, str] = field(default_factory=dict)
+    inputs: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    interrupted: bool = False
+    shards: list[str] = field(default_factory=list)
+    armnn_release: str = ""
+    compute_library: str = ""
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def note_runtime(self, runtime: str) -> None:
+        taken = runtimes.locate(runtime)
+        self.runtime, self.runtime_path = runtime, str(taken.folder)
+        self.other_runtimes = [str(copy) for copy in runtimes.installations() if copy != taken]
+
+    def note_gpu(self, device: str, is_software: bool) -> None:
+        self.gpu = device
+        if is_software and (emulation := f"software {device}") not in self.emulated.get("gpu", ""):
+            self.emulated["gpu"] = "; ".join(filter(None, [self.emulated.get("gpu"), emulation]))
+
+
+def this_machine() -> Environment:
+    system = os.uname()
+    release = re.search('^PRETTY_NAME="?([^"\n]*)', _text("/etc/os-release"), re.MULTILINE)
+    emulated = {
+        part: description
+        for part in ("cpu", "gpu")
+        if (description := os.environ.get(f"DELEGATE_CHECK_EMULATED_{part.upper()}"))
+    }
+    return Environment(
+        tool=f"delegate-check {VERSION}",
+        board=os.environ.get("DELEGATE_CHECK_BOARD") or system.nodename,
+        cpu=emulated.get("cpu") or _cpu() or system.machine,
+        architecture=system.machine,
+        os=f"{release[1] + ', ' if release else ''}{system.sysname} {system.release}",
+        python=platform.python_version(),
+        emulated=emulated,
+    )
+
+
+def _cpu() -> str:
+    """Arm's kernels give part numbers where x86's give a name, and the device tree the board."""
+    facts = re.findall(r"^(model name|CPU part)\s*: (.*)", _text("/proc/cpuinfo"), re.MULTILINE)
+    cores = [value if key == "model name" else f"{key} {value}" for key, value in facts]
+    board = _text("/proc/device-tree/model").rstrip("\0\n")
+    return ", ".join(filter(None, dict.fromkeys([board, *cores])))
+
+
+def _text(path: str) -> str:
+    return Path(path).read_text(errors="replace") if os.access(path, os.R_OK) else ""

@@ -1,0 +1,1 @@
+"""Backends that run in this process: an interpreter, or LiteRT's CompiledModel."""

@@ -1,0 +1,1 @@
+"""The runs and measurements that a verdict rests on."""

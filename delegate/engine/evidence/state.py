@@ -1,0 +1,31 @@
+"""Telling a state that was lost from one that is wrong."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from delegate.case import Array
+from delegate.check.compare import errors
+from delegate.check.test import Test
+from delegate.engine.evidence.runs import Runs
+
+_RESET = "the answer is that of a state reset to zero at each invoke"
+
+
+def explanation(runs: Runs) -> str:
+    """For a wrong answer: whether the later invokes each gave what a first one would."""
+    graph, actual = runs.test.graph, runs.actual.outputs
+    if not graph.has_state or len(actual) < 2:
+        return ""
+    from_right = from_reset = 0.0
+    for invoke, outputs in enumerate(actual[1:], 1):
+        fed = {n: graph.tensors[n].holding(graph.tensors[n].value(invoke)) for n in graph.inputs}
+        first = Runs(Test(replace(graph.updated(fed), answered=False)), runs.session).plain
+        if first.failed_at is not None:
+            return ""
+        from_right += _distance(runs.expected[invoke].outputs, outputs)
+        from_reset += _distance(first.outputs[0], outputs)
+    return _RESET if 4 * from_reset < from_right else ""
+
+
+def _distance(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
+    return sum(float(errors(one, other).sum()) for one, other in zip(ours, theirs, strict=False))

@@ -1,0 +1,1 @@
+"""Handing jobs to workers, and confirming what fails."""

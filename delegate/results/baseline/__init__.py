@@ -1,0 +1,1 @@
+"""Baselines: the results that a user already knows of."""
