@@ -92,7 +92,7 @@ def test_weights_after_the_flatbuffer_are_still_found(model):
 def test_a_barrier_keeps_an_extent_free_to_vary(tmp_path):
     net = nets.Net()
     x = net.input([1, 4], shape_signature=(-1, 4))
-    net.node("NEG", [x], like={"signature": (-1, 4)})
+    net.node("NEG", [x], like={"shape_signature": (-1, 4)})
     loaded = plain.interpreter(patched(net.save(tmp_path / "m.tflite"), "a barrier after", 0))
     loaded.resize_tensor_input(0, [3, 4], strict=True)
     loaded.allocate_tensors()

@@ -72,7 +72,7 @@ def test_operators_without_entries_omitted_operands_and_state(tmp_path, check):
 def test_an_input_may_take_any_extent_that_the_signature_leaves_open(tmp_path, check):
     net = Net()
     x = net.input([1, 4], shape_signature=(-1, 4))
-    net.node("TANH", [net.node("NEG", [x], like={"signature": (-1, 4)})])
+    net.node("TANH", [net.node("NEG", [x], like={"shape_signature": (-1, 4)})])
     np.save(tmp_path / "x.npy", np.ones((5, 4), np.float32))
     results = check(net.save(tmp_path / "m.tflite"), tmp_path / "x.npy")
     assert verdicts(results) == ["pass"] * 3
