@@ -1,4 +1,4 @@
-"""Limits on input, set above real use. docs/case-files.md states them."""
+"""Limits on input, set above real use. docs/reference/case-files.md states them."""
 
 import math
 import os

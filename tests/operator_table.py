@@ -1,4 +1,4 @@
-"""docs/operators.md, from the entries in `operators/`."""
+"""docs/reference/operators.md, from the entries in `operators/`."""
 
 from delegate.operators import registry
 from delegate.sources.generated import sweep

@@ -52,7 +52,7 @@ def test_bad_arguments_raise_the_one_error(arguments):
 
 
 def test_the_manuals_example_prints_what_it_says(capsys):
-    page = (ROOT / "docs/python-api.md").read_text()
+    page = (ROOT / "docs/reference/python-api.md").read_text()
     code, output = re.search(r"```python\n(.*?)```.*?```text\n(.*?)```", page, re.DOTALL).groups()
     exec(code, {})
     assert capsys.readouterr().out == output

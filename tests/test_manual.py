@@ -23,7 +23,7 @@ def test_the_commands_print_what_the_page_shows(page, tmp_path):
 
 
 def test_the_case_files_pass(cli, tmp_path):
-    examples = blocks("docs/case-files.md", "jsonc")
+    examples = blocks("docs/reference/case-files.md", "jsonc")
     for number, text in enumerate(examples):
         (tmp_path / f"example{number}.jsonc").write_text(text)
     assert len(load_cases(tmp_path)) == len(examples) > 2
@@ -33,7 +33,7 @@ def test_the_case_files_pass(cli, tmp_path):
 
 def test_a_new_operator_needs_its_entry_and_nothing_else(monkeypatch):
     names = {}
-    exec(blocks("docs/adding-an-operator.md", "python")[0], names)
+    exec(blocks("docs/contributing/adding-an-operator.md", "python")[0], names)
     monkeypatch.setitem(registry(), "COS", names["COS"])
     jobs = itertools.islice(sweep.jobs([names["COS"]]), 15)
     assert len({build_model(job.recipe()) for job in jobs}) > 10
@@ -49,7 +49,7 @@ def test_links_lead_somewhere(page):
 
 def known_faults(heading):
     """The first two cells of each row under a heading of the page."""
-    page = (ROOT / "docs/known-faults.md").read_text()
+    page = (ROOT / "docs/reference/known-faults.md").read_text()
     section = re.split(r"\n#+ ", page.partition(f"# {heading}\n")[2])[0]
     rows = re.findall(r"^\| (.+?) \| `(sweep/.+?)` \|", section, re.MULTILINE)
     assert rows

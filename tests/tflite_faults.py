@@ -1,4 +1,4 @@
-"""Where TFLite's own kernels fail the sweep. docs/known-faults.md says what each fault is."""
+"""Where TFLite's own kernels fail the sweep. docs/reference/known-faults.md has each."""
 
 import re
 from typing import NamedTuple

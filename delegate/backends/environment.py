@@ -12,7 +12,7 @@ from delegate.version import VERSION
 
 @dataclass
 class Environment:
-    """docs/reports.md describes each field."""
+    """docs/reference/reports.md describes each field."""
 
     tool: str = ""
     board: str = ""

@@ -11,7 +11,7 @@ from delegate.case import Array, Shape
 from delegate.errors import Unsupported
 from delegate.graph.graph import Graph, Node, Stored, TensorSpec
 
-# The operands that decide a shape: axes, paddings, multiples, sizes. docs/models.md lists them.
+# The operands that decide a shape: axes, paddings, multiples, sizes.
 SHAPE_OPERANDS = {
     **dict.fromkeys(("FILL", "SPLIT", "TRANSPOSE_CONV", "CONV_3D_TRANSPOSE"), (0,)),
     **dict.fromkeys(

@@ -16,7 +16,7 @@ from delegate.graph.graph import Graph, Node, Stored, TensorSpec
 from delegate.graph.schema import NEWER, names
 from delegate.graph.tensor_reader import encoding
 
-# docs/models.md states these.
+# docs/reference/models.md states these.
 MOST_BYTES = 2048 * limits.MIB
 MOST_NODES = 20_000
 MOST_TENSORS = 100_000

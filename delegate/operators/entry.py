@@ -23,7 +23,7 @@ def by_type(default: int = 1, *, operand: int = 0, **versions: int) -> Callable[
 
 @dataclass(frozen=True, kw_only=True)
 class Operator:
-    """docs/adding-an-operator.md walks through the fields."""
+    """docs/contributing/adding-an-operator.md walks through the fields."""
 
     name: str
     # The fewest and the most operands.

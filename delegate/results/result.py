@@ -132,7 +132,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class Result:
-    """docs/reports.md describes each field."""
+    """docs/reference/reports.md describes each field."""
 
     id: str
     suite: str

@@ -1,4 +1,4 @@
-"""Every speed and memory figure of docs/performance.md, as ratios measured in one run.
+"""Every speed and memory figure of docs/contributing/performance.md, as ratios measured in one run.
 
 Usage: python -m tests.benchmarks [--operator OPS] [--cases N] [PART...]
 """

@@ -1,4 +1,4 @@
-"""The figures of docs/repair.md.
+"""The figures of docs/reference/repair.md.
 
 Usage: python -m tests.benchmarks.repair share REPORT.json...   reports of `sweep --quick`
        python -m tests.benchmarks.repair cost LIBRARY           the built tests/faulty_delegate

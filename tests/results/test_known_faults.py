@@ -20,7 +20,7 @@ ARM_NN = Environment(armnn_release="23.08")
 def rows_of_the_page():
     """For each table's heading: each row's id, verdict and backends."""
     found = {}
-    for section in re.split(r"\n#+ ", (ROOT / "docs/known-faults.md").read_text()):
+    for section in re.split(r"\n#+ ", (ROOT / "docs/reference/known-faults.md").read_text()):
         heading = section.partition("\n")[0]
         for cells in re.findall(r"^\|(.*`(?:sweep|graph)/.*)\|[^|]*\|$", section, re.MULTILINE):
             words = {*re.findall(r"[\w/=.+-]+", f"{heading} {cells}")}

@@ -1,4 +1,4 @@
-"""Judging a graph of several nodes, in which rounding adds up. docs/rounding.md has the steps."""
+"""Judging a graph of several nodes, in which rounding adds up: docs/contributing/rounding.md."""
 
 import itertools
 from collections.abc import Sequence

@@ -8,7 +8,7 @@ from delegate import InputError, load_cases
 from delegate.sources.cases import case_file
 from tests.support import ROOT
 
-MANUAL = (ROOT / "docs/case-files.md").read_text().partition("## Graphs")[2]
+MANUAL = (ROOT / "docs/reference/case-files.md").read_text().partition("## Graphs")[2]
 [EXAMPLE] = json.loads(re.search(r"```jsonc\n(.*?)```", MANUAL, re.DOTALL)[1])
 
 

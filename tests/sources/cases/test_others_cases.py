@@ -8,7 +8,7 @@ import pytest
 import delegate
 from delegate.results.result import Verdict
 
-# The counts in docs/case-files.md.
+# The counts in docs/reference/case-files.md.
 ORT_WEB_FLOOR = 273
 ONNX_FLOOR = 430
 
