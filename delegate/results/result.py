@@ -76,6 +76,43 @@ class OutputError:
 
 
 @dataclass(frozen=True)
+class Disagreement:
+    """A sample on which the backend's answer is not the reference's."""
+
+    sample: str
+    share: float
+    # A class or a token, where the answer is one.
+    expected: str = ""
+    actual: str = ""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How much of a whole model's answer is the reference's, in the terms of its task."""
+
+    # "classes", "objects", "pixels" or "tokens".
+    kind: str
+    # From 0 to 1, of `count` samples, objects, pixels or tokens.
+    share: float
+    count: int
+    # The worst first, and at most 100.
+    disagreements: tuple[Disagreement, ...] = ()
+    # Classes: the samples whose folder names a class, and the share of them that each gets right.
+    labelled: int | None = None
+    reference_accuracy: float | None = None
+    backend_accuracy: float | None = None
+    # Objects with at least this score: those that only the reference finds, or only the backend.
+    min_score: float | None = None
+    missed: int | None = None
+    extra: int | None = None
+    # Intersection over union: of the matched objects' boxes, or of each class's pixels.
+    mean_overlap: float | None = None
+    # Tokens: the position of the first that was compared, and all positions at which they differ.
+    first_position: int | None = None
+    differing_positions: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
 class NodeError:
     """How far a node's output is from the reference's in a run of the whole model."""
 
@@ -167,6 +204,7 @@ class Result:
     # For a whole model.
     outputs: tuple[OutputError, ...] = ()
     growth: tuple[NodeError, ...] = ()
+    agreement: Agreement | None = None
     # The flags of the user's own tolerance, if the answer is right only with it.
     relied_on: str = ""
     timing: Timing | None = None
@@ -242,4 +280,6 @@ def stored_fields(value: Any) -> dict[str, Any]:
         return {
             k: v for k, v in vars(value).items() if v or k in ALWAYS or (k == "node" and v == 0)
         }
+    if isinstance(value, Agreement):  # Without what belongs to the other kinds.
+        return {k: v for k, v in vars(value).items() if v not in (None, ())}
     return dict(vars(value))
