@@ -11,7 +11,7 @@ from delegate.backends.environment import Environment
 from delegate.reports import json_report
 from delegate.results.result import ALWAYS, Finding, Repair, Result
 from delegate.sources.cases.case_schema import CASE_FILE
-from tests import examples, operator_table
+from tests import examples, operator_table, schema_table
 from tests.support import ROOT
 
 
@@ -56,5 +56,6 @@ GENERATED = {
 if __name__ == "__main__":
     for path, make in GENERATED.items():
         (ROOT / path).write_text(make(), "utf-8")
+    (ROOT / "delegate/graph/schema.json").write_text(schema_table.render(), "utf-8")
     for path, make in examples.EXAMPLES.items():
         (ROOT / path).write_bytes(make())

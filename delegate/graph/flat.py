@@ -1,33 +1,20 @@
 """Reading a flatbuffer that may be damaged.
 
 The generated accessors trust every offset and length. These take only each field's slot and type
-from the bindings, and check all that they read against the size of the file.
+from the schema, and check all that they read against the size of the file.
 """
 
 import functools
 import mmap
 import struct
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from delegate.case import Array
-from delegate.graph.schema import bindings
+from delegate.graph.schema import layout
 
-_FORMATS = {
-    "Bool": "?",
-    "Int8": "b",
-    "Uint8": "B",
-    "Int16": "h",
-    "Uint16": "H",
-    "Int32": "i",
-    "Uint32": "I",
-    "Int64": "q",
-    "Uint64": "Q",
-    "Float32": "f",
-    "Float64": "d",
-}
-_STRUCTS = {format: struct.Struct(f"<{format}") for format in _FORMATS.values()}
+_STRUCTS = {format: struct.Struct(f"<{format}") for format in "?bBhHiIqQfd"}
 _VTABLE_HEADER = 4
 # Reading a table costs as much time as copying this many bytes.
 _TABLE_COST = 1024
@@ -36,47 +23,6 @@ _MOST_COST = 2**30
 
 class Damaged(Exception):
     """The message completes "the file is damaged: ..."."""
-
-
-class Slot(NamedTuple):
-    number: int
-    # A scalar's struct format, or "" for an offset.
-    format: str
-    default: Any
-    # The size of a vector's elements. Strings and tables have none.
-    element_size: int
-
-
-# Lists that came after our bindings, and that a patched model must keep.
-_LATER_SLOTS = {
-    "Model": {"ExternalBufferGroups": Slot(8, "", 0, 4), "ExternalBuffers": Slot(9, "", 0, 4)}
-}
-
-
-class _Recorder:
-    """Stands in for a flatbuffers builder, to learn what a generated function asks of it."""
-
-    def __getattr__(self, method: str) -> Any:
-        return lambda *arguments: setattr(self, "call", (method, *arguments))
-
-
-@functools.cache
-def layout(table: str) -> dict[str, Slot]:
-    if table == "BlockwiseQuantization":  # It came after the bindings.
-        fields = enumerate(("Scales", "ZeroPoints", "BlockSize"))
-        return {field: Slot(number, "i", 0, 0) for number, field in fields}
-    module, recorder, slots = bindings(table), _Recorder(), dict(_LATER_SLOTS.get(table, {}))
-    for name, add in vars(module).items():
-        if name.startswith(f"{table}Add"):
-            field, element_size = name.removeprefix(f"{table}Add"), 0
-            if start := getattr(module, f"{table}Start{field}Vector", None):
-                start(recorder, 0)
-                element_size = recorder.call[1]
-            add(recorder, 0)
-            method, number, _, default = recorder.call
-            kind = method.removeprefix("Prepend").removesuffix("Slot")
-            slots[field] = Slot(number, _FORMATS.get(kind, ""), default, element_size)
-    return slots
 
 
 @functools.lru_cache(maxsize=256)
@@ -128,7 +74,7 @@ class Table:
             raise Damaged(f"the {name} table at byte {position:,} is malformed")
         file.check(vtable, size)
         file.spend(_TABLE_COST + 16 * size)
-        # Newer fields are those added to the schema after our bindings were made.
+        # Newer fields are those added to the schema after ours was taken.
         self._offsets, self.has_newer_fields = _fields(
             name, file.data[vtable + _VTABLE_HEADER : vtable + size]
         )

@@ -47,11 +47,15 @@ class Scales(NamedTuple):
 
 
 class Blocks(NamedTuple):
-    """Blockwise quantisation: the numbers of the tensors with each block's parameters, or -1."""
+    """Quantisation whose parameters are tensors, given by their numbers or as -1."""
 
     scales: int
     zero_points: int
     size: int
+    # Or MultiAxisQuantization.
+    table: str = "BlockwiseQuantization"
+    # That table's list: a block's shape, or the quantised dimensions.
+    extents: Shape = ()
 
 
 class SparseDimension(NamedTuple):
@@ -153,8 +157,8 @@ class Node:
     @property
     def calls(self) -> list[int]:
         """The numbers of the subgraphs that it runs."""
-        names = option_tables.naming_subgraphs(self.options_table)
-        return [int(number) for name in names for number in np.ravel(self.options.get(name, 0))]
+        defaults = option_tables.naming_subgraphs(self.options_table).items()
+        return [int(n) for name, none in defaults for n in np.ravel(self.options.get(name, none))]
 
     @property
     def label(self) -> str:

@@ -1,7 +1,6 @@
-"""Any operator's options table, handled by reflection on the bindings."""
+"""Any operator's options table, handled as the schema describes it."""
 
 import functools
-import inspect
 import re
 import struct
 from collections.abc import Mapping
@@ -11,10 +10,10 @@ import numpy as np
 
 from delegate.errors import InvalidCase, Unsupported
 from delegate.graph import schema
-from delegate.graph.flat import layout
+from delegate.graph.schema import layout
 from delegate.spelling import suggestion
 
-# The bindings do not say which fields are enums, and these are the ones that users spell out.
+# schema.json does not say which fields are enums. These are the ones that users spell out.
 _ENUMS = {
     "fused_activation_function": "ActivationFunctionType",
     "padding": "Padding",
@@ -69,25 +68,24 @@ def table_of(operator: str) -> str | None:
 def fields(table: str) -> dict[str, Field]:
     """A table's fields, under their names in the schema."""
     union_of(table)
-    module = schema.bindings(table)
-    found = {}
-    for name, add in vars(module).items():
-        if name.startswith(f"{table}Add"):
-            accessor = name.removeprefix(f"{table}Add")
-            argument = list(inspect.signature(add).parameters)[1].rstrip("_")
-            key = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", argument)
-            found[key] = Field(accessor, hasattr(module, f"{table}Start{accessor}Vector"))
-    return found
+    return {
+        re.sub("(?<!^)(?=[A-Z])", "_", accessor).lower(): Field(accessor, bool(slot.element_size))
+        for accessor, slot in layout(table).items()
+    }
 
 
 @functools.cache
-def naming_subgraphs(table: str | None) -> list[str]:
-    """The fields that hold the number of a subgraph."""
-    return [name for name in (fields(table) if table else ()) if "subgraph" in name]
+def naming_subgraphs(table: str | None) -> dict[str, Any]:
+    """The fields that hold the numbers of subgraphs, with their defaults."""
+    return {
+        name: () if field.is_vector else 0
+        for name, field in (fields(table) if table else {}).items()
+        if "subgraph" in name or name == "called_computations"
+    }
 
 
 def stored(operator: str, table: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options as a model holds them, under the names of the bindings' accessors."""
+    """The options as a model holds them, under the names of the schema's slots."""
     known, values = fields(table) if table else {}, {}
     for name, value in sorted(options.items()):
         if name not in known:

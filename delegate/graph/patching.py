@@ -19,6 +19,7 @@ from delegate.errors import Unsupported
 from delegate.graph import flat, writer
 from delegate.graph.graph import PINNED, Graph, Node, TensorSpec
 from delegate.graph.replacement import NEW, Replacement
+from delegate.graph.schema import layout
 from delegate.graph.writer import Placed, Table
 
 # A node's subgraph and number.
@@ -92,7 +93,7 @@ class _Root:
             field: table.scalar(field)
             if slot.format
             else Placed(self._shift + self._file.follow(table.place(field)))
-            for field, slot in flat.layout(name).items()
+            for field, slot in layout(name).items()
             if table.has(field)
         }
         if table.has("LargeCustomOptionsOffset") and table.scalar("LargeCustomOptionsOffset") > 1:

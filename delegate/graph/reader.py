@@ -7,13 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from delegate import limits
 from delegate.errors import InputError, Unsupported
 from delegate.files import naming
 from delegate.graph import options as option_tables
-from delegate.graph.flat import Damaged, File, Table, layout
+from delegate.graph.flat import Damaged, File, Table
 from delegate.graph.graph import Graph, Node, Stored, TensorSpec
-from delegate.graph.schema import NEWER, names
+from delegate.graph.schema import NEWER, layout, names
 from delegate.graph.tensor_reader import encoding
 
 # docs/reference/models.md states these.
@@ -154,7 +156,8 @@ class _Reader:
         large = (table.scalar(f"LargeCustomOptions{part}") for part in ("Offset", "Size"))
         if self._outside(*large):
             why_not = "its custom options are stored outside the flatbuffer"
-        operator = names("BuiltinOperator").get(code, f"BUILTIN_{code}")
+        if (operator := names("BuiltinOperator").get(code)) is None:
+            operator, why_not = f"BUILTIN_{code}", f"its operator is {NEWER}"
         return Node(
             number,
             operator,
@@ -204,4 +207,6 @@ def _options(node: Table) -> tuple[str | None, dict[str, Any], str]:
                 options[key] = option_tables.spelled(key, value)
         elif table.has(accessor):
             options[key] = table.array(accessor) if is_vector else table.raw(accessor)
+    if np.size(options.get("quant_spec", ())):  # The schema does not say what its bytes mean.
+        return name, options, "it has a quant_spec, whose arithmetic this tool does not know"
     return name, options, f"its {name} has fields {NEWER}" * table.has_newer_fields

@@ -1,37 +1,37 @@
-"""TFLite's schema, from the generated bindings in the `tflite` package."""
+"""TFLite's schema as of LiteRT 2.4, whatever runtime is installed.
+
+`python -m tests.generated` makes schema.json from the bindings in LiteRT's wheel.
+"""
 
 import functools
-import importlib.machinery
-import importlib.util
-from typing import Any
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
 
 VERSION = 3
 ALIGNMENT = 16  # LiteRT warns about a constant that is aligned to less, and copies it.
 NEWER = "newer than the schema that this tool has"
-# Its number among the details of quantisation. It came after the bindings.
-BLOCKWISE = 2
+
+_ENTRIES = json.loads(Path(__file__).with_suffix(".json").read_bytes())
+
+
+class Slot(NamedTuple):
+    number: int
+    # A scalar's struct format, or "" for an offset.
+    format: str
+    default: Any
+    # The size of a vector's elements. Strings and tables have none.
+    element_size: int
 
 
 @functools.cache
-def bindings(name: str) -> Any:
-    """The generated module for one table or enum.
-
-    Importing the package would load all 200 of them, which takes as long as importing a runtime.
-    """
-    package = importlib.util.find_spec("tflite")
-    folders = package.submodule_search_locations if package else None
-    spec = importlib.machinery.PathFinder.find_spec(f"tflite.{name}", folders or [])
-    if spec is None or spec.loader is None:
-        raise ModuleNotFoundError(f"tflite.{name}")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+def layout(table: str) -> dict[str, Slot]:
+    return {field: Slot(*slot) for field, slot in _ENTRIES[table].items()}
 
 
-@functools.cache
 def enum(name: str) -> dict[str, int]:
-    members = vars(getattr(bindings(name), name))
-    return {key: value for key, value in members.items() if not key.startswith("_")}
+    members: dict[str, int] = _ENTRIES[name]
+    return members
 
 
 @functools.cache

@@ -5,7 +5,9 @@ from typing import Any
 from delegate.case import Array
 from delegate.graph.flat import Damaged, Table
 from delegate.graph.graph import Blocks, Scales, SparseDimension, Sparsity
-from delegate.graph.schema import BLOCKWISE, NEWER, enum, names
+from delegate.graph.schema import NEWER, enum, layout, names
+
+_BY_TENSORS = ("BlockwiseQuantization", "MultiAxisQuantization")
 
 
 def encoding(number: int, tensor: Table) -> dict[str, Any]:
@@ -18,13 +20,20 @@ def encoding(number: int, tensor: Table) -> dict[str, Any]:
         fields["scales"] = _scales(number, quantisation)
         tables.append(quantisation)
         kind = quantisation.scalar("DetailsType")
-        if kind == BLOCKWISE and (blocks := quantisation.table("Details", "BlockwiseQuantization")):
-            fields["blocks"] = Blocks(*map(blocks.scalar, ("Scales", "ZeroPoints", "BlockSize")))
+        name = names("QuantizationDetails").get(kind, "")
+        if name in _BY_TENSORS and (blocks := quantisation.table("Details", name)):
+            *numbers, extents = layout(name)
+            scales, zero_points, size = map(blocks.scalar, numbers)
+            fields["blocks"] = Blocks(scales, zero_points, size, name, blocks.integers(extents))
             tables.append(blocks)
         elif kind:
             fields["unsupported_reason"] = "has a kind of quantisation that this tool does not know"
     if any(table.has_newer_fields for table in tables):
-        fields["unsupported_reason"] = f"has fields {NEWER}, such as data in another file"
+        fields["unsupported_reason"] = f"has fields {NEWER}"
+    if tensor.scalar("Type") not in names("TensorType"):
+        fields["unsupported_reason"] = f"has a type {NEWER}"
+    if tensor.scalar("ExternalBuffer"):
+        fields["unsupported_reason"] = "has its data in another file"
     return fields
 
 

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from delegate.graph import options as option_tables
-from delegate.graph.flat import layout
 from delegate.graph.graph import Graph, Node, Sparsity, TensorSpec
-from delegate.graph.schema import ALIGNMENT, BLOCKWISE, VERSION, enum
+from delegate.graph.schema import ALIGNMENT, VERSION, enum, layout
 
 _WORD = struct.Struct("<I")
 
@@ -81,9 +80,14 @@ def tensor(number: int, spec: TensorSpec, places: Mapping[int, int], buffers: li
         scales = dict(zip(("Scale", "ZeroPoint", "QuantizedDimension"), spec.scales, strict=True))
         fields["Quantization"] = Table("QuantizationParameters", scales)
     if spec.blocks:
-        parameters, size = (places[n] for n in spec.blocks[:2]), spec.blocks.size
-        blocks = dict(zip(("Scales", "ZeroPoints", "BlockSize"), (*parameters, size), strict=True))
-        details = {"DetailsType": BLOCKWISE, "Details": Table("BlockwiseQuantization", blocks)}
+        scale, zero_point, size, table, extents = spec.blocks
+        values = places[scale], places[zero_point], size, np.array(extents, np.int32)
+        # An empty list is left out, since older runtimes' own models have none.
+        blocks = dict(zip(layout(table), values[: 3 + bool(extents)], strict=False))
+        details = {
+            "DetailsType": enum("QuantizationDetails")[table],
+            "Details": Table(table, blocks),
+        }
         others = fields["Quantization"].fields if spec.scales else {}
         fields["Quantization"] = Table("QuantizationParameters", {**others, **details})
     if spec.sparsity:

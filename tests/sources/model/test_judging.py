@@ -126,7 +126,7 @@ def test_what_cannot_be_judged_is_no_pass(bench, jobs):
 def test_a_node_that_cannot_run_alone_excuses_neither_itself_nor_others(bench, tmp_path):
     def newer_options(model, schema):
         node = model.subgraphs[0].operators[2]
-        node.builtinOptions2Type = schema.BuiltinOptions2.StablehloCaseOptions
+        node.builtinOptions2Type = 200
         node.builtinOptions2 = schema.StablehloCaseOptionsT()
 
     found = bench.jobs(edited(deep_quantised(3).save(tmp_path / "m.tflite"), newer_options))

@@ -132,13 +132,25 @@ def _sparse(model, schema):
 
 
 def _newer_field(model, schema):
-    if not hasattr(_dense(model).builtinOptions, "quantSpec"):
-        pytest.skip("this LiteRT's schema has no such field")
+    class Newer:
+        def Pack(self, builder):
+            builder.StartObject(40)
+            builder.PrependInt32Slot(39, 1, 0)
+            return builder.EndObject()
+
+    _dense(model).builtinOptions = Newer()
+
+
+def _quant_spec(model, schema):
     _dense(model).builtinOptions.quantSpec = [1, 2, 3]
 
 
+def _newer_type(model, schema):
+    model.subgraphs[0].tensors[_dense(model).inputs[1]].type = 99
+
+
 def _newer_table(model, schema):
-    _dense(model).builtinOptions2Type = schema.BuiltinOptions2.StablehloCaseOptions
+    _dense(model).builtinOptions2Type = 200
     _dense(model).builtinOptions2 = schema.StablehloCaseOptionsT()
 
 
@@ -161,8 +173,10 @@ def _dense(model):
         (_sparse, "TFLite itself rejects it"),
         (_newer_field, "FullyConnectedOptions has fields newer than the schema"),
         (_newer_table, "options are of a kind newer than the schema"),
-        (_newer_operator, "TFLite itself rejects it"),
-        (_external_weights, "such as data in another file"),
+        (_newer_operator, "its operator is newer than the schema"),
+        (_newer_type, "has a type newer than the schema"),
+        (_quant_spec, "whose arithmetic this tool does not know"),
+        (_external_weights, "data in another file"),
     ],
 )
 def test_what_cannot_be_carried_over_says_so_and_the_rest_is_checked(

@@ -1,5 +1,6 @@
 """A kernel may unpack weights, or round its data to match them. Neither is a fault."""
 
+import numpy as np
 import pytest
 
 from tests.sources.model.nets import Net, scales
@@ -33,3 +34,14 @@ def test_they_raise_no_alarm(tmp_path, check, backend, form, in_composite):
     assert not [result.detail for result in results if result.verdict.fails()]
     assert results[-1].verdict in ("pass", "fallback"), results[-1].detail
     assert results[-1].outputs[0].cosine > 0.999
+
+
+@pytest.mark.parametrize("backend", ["builtin", "XNNPACK"])
+def test_int2_weights_are_right(tmp_path, check, backend):
+    net = Net()
+    packed = net.random.integers(0, 256, 64, np.uint8)
+    quantised = {"values": (packed,), "constant": True, "scales": scales([0.1] * 4)}
+    operands = [net.input([4, 64]), net.tensor([4, 64], "int2", **quantised), -1]
+    net.node("FULLY_CONNECTED", operands, [4, 4], "FullyConnectedOptions", version=12)
+    node, whole = check(net.save(tmp_path / "m.tflite"), backend=backend)
+    assert (node.verdict, whole.verdict) == ("pass", "pass")
