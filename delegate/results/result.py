@@ -1,8 +1,12 @@
 """What became of one case on one backend. These types are also the JSON report's format."""
 
 import enum
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from delegate.results import reasons
+from delegate.results.reasons import Note, Reason
 
 FORMAT = 1
 # In place of an operator.
@@ -210,6 +214,18 @@ class Result:
     timing: Timing | None = None
     # For a failure: the title of the known fault that it matches.
     known: str = ""
+    # What decided the verdict, and all that `detail` says. Reports of release 0.1 have neither.
+    reason: Reason | None = None
+    notes: tuple[Note, ...] = ()
+
+    def note(self, *wanted: Reason) -> Note | None:
+        """The first with one of these reasons, among the notes and their causes."""
+        return next((note for note in reasons.walk(self.notes) if note.reason in wanted), None)
+
+    def saying(self, notes: Iterable[Note | None]) -> "Result":
+        """With these notes in place of its own."""
+        own = tuple(filter(None, notes))
+        return replace(self, notes=own, detail=reasons.detail(own))
 
 
 @dataclass
@@ -282,4 +298,4 @@ def stored_fields(value: Any) -> dict[str, Any]:
         }
     if isinstance(value, Agreement):  # Without what belongs to the other kinds.
         return {k: v for k, v in vars(value).items() if v not in (None, ())}
-    return dict(vars(value))
+    return {k: v for k, v in vars(value).items() if v or not isinstance(value, Note)}

@@ -1,0 +1,210 @@
+"""The English for each reason: a template of its facts, or a function of them.
+
+`{because}` stands for the note's causes.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from delegate.graph.graph import ranges
+from delegate.results.reasons import Note, Reason, detail
+
+
+def sentence(note: Note) -> str:
+    words, facts = _WORDS[note.reason], {"because": detail(note.because), **note.facts}
+    return words.format_map(facts) if isinstance(words, str) else words(**facts)
+
+
+def amount(value: float, unit: str) -> str:
+    if unit == "steps":
+        return f"{value:,.0f} step{'s' * (round(value) != 1)}"
+    return f"{value:.2g}"
+
+
+def _output(number: int) -> str:
+    return f"output {number}" if number else "output"
+
+
+def _wrong_form(form: str) -> Callable[..., str]:
+    return lambda output, expected, actual, **_: (
+        f"{_output(output)} has {form} {actual}, expected {expected}"
+    )
+
+
+def _wrong_values(
+    symptom: str, output: int, index: list[int], differing: int, size: int, **quoted: str
+) -> str:
+    values = ", expected {expected}, actual {actual}".format(**quoted) if "actual" in quoted else ""
+    if not index:
+        return f"{symptom}: {_output(output)} differs{values}"
+    count = f"({differing} of {size} elements)"
+    return f"{symptom}: {_output(output)} differs first at {index}{values} {count}"
+
+
+def _deviation(unit: str, error: float, allowed: float | None = None, **_: Any) -> str:
+    text = f"{'error' if unit == 'steps' else 'relative error'} {amount(error, unit)}"
+    return text if allowed is None else f"{text} (tolerance {amount(allowed, unit)})"
+
+
+def _plan(steps: Sequence[tuple[bool, Sequence[int], int]], **_: Any) -> str:
+    total = sum(len(nodes) for _, nodes, _ in steps)
+    taken = sum(len(nodes) for delegated, nodes, _ in steps if delegated)
+    share = f"only {taken} of {total}" if taken < total else f"all {total}"
+    parts = []
+    for subgraph, own in itertools.groupby(steps, lambda step: step[2]):
+        order = (f"{'delegate' if step[0] else 'TFLite'}: {ranges(step[1])}" for step in own)
+        parts.append(f"in subgraph {subgraph}, " * bool(subgraph) + " > ".join(order))
+    return f"the delegate ran {share} nodes ({' | '.join(parts)})"
+
+
+def _ending(template: str) -> Callable[..., str]:
+    """With the process's last words, if it had any."""
+    return lambda message="", **facts: ": ".join(filter(None, [template.format(**facts), message]))
+
+
+def _with_nodes(template: str) -> Callable[..., str]:
+    return lambda nodes, **_: template.format(ranges(nodes))
+
+
+_BEYOND_FLOAT16 = "reaches {value}, beyond float16's range of 65,504"
+_AT_RUN_TIME = "the shape of its output at run time"
+
+_WORDS: dict[Reason, str | Callable[..., str]] = {
+    Reason.OTHER: lambda message="a reason that this release does not know", **_: message,
+    Reason.WRONG_COUNT: "{actual} outputs, expected {expected}",
+    Reason.WRONG_TYPE: _wrong_form("type"),
+    Reason.WRONG_SHAPE: _wrong_form("shape"),
+    Reason.WRONG_VALUES: _wrong_values,
+    Reason.LATER_INVOKE: "right at first; on invoke {invoke}, {because}",
+    Reason.STATE_RESET: "the answer is that of a state reset to zero at each invoke",
+    Reason.PLAIN_IS_OFF: "plain TFLite against expected: {because}",
+    Reason.DIFFERS_FROM_PLAIN: "delegate against plain TFLite: {because}",
+    Reason.DEVIATION: _deviation,
+    Reason.WORST_SAMPLE: "the worst of {count} samples is {sample}",
+    Reason.DECLINED: lambda message, **_: message or "declined without giving a reason",
+    Reason.TOOK_NO_NODE: "the delegate took none of the {count} nodes",
+    Reason.FALLBACK_DIFFERS: "TFLite's kernel then gave another answer ({because})",
+    Reason.PLAN: _plan,
+    Reason.PARTLY_DELEGATED: "the delegate ran only a part of it",
+    Reason.DELEGATE_SAID: "it said: {message}",
+    Reason.PINNED: "it is pinned to TFLite, which gives its subgraph to no delegate",
+    Reason.LEFT_IN_MODEL: "in the whole model the delegate leaves it to TFLite",
+    Reason.TAKEN_ONLY_IN_MODEL: (
+        "the delegate takes it only in the whole model, whose result covers it"
+    ),
+    Reason.NEVER_RUNS: "it never runs: the delegate replaces the node that calls its subgraph",
+    Reason.RIGHT_IN_PLACE: _with_nodes("it is right in its place, with its neighbours, as {}"),
+    Reason.LATENT_FAULT: "latent fault: cut out alone, it is {verdict} ({because})",
+    Reason.RAISED: lambda stage, message, because: (
+        f"raised at {stage}: {message or because or 'no message'}"
+    ),
+    Reason.NEEDS_STATIC_SHAPES: (
+        "a shape is known only at run time, "
+        "and TFLite then refuses a delegate that needs static shapes"
+    ),
+    Reason.DIED: _ending("the process died with {signal} at {stage}"),
+    Reason.HUNG: _ending("the process hung at {stage}"),
+    Reason.MAY_BE_SLOW: "if it is only slow, raise --timeout",
+    Reason.CHANGED_ALONE: "first {first} ({because}), then {then} alone in a fresh worker",
+    Reason.NOT_CONFIRMED: "it was not run again, as the delegate no longer loads",
+    Reason.FAILED_WHEN_TIMED: "first {first}, but invoked again and again it failed: {because}",
+    Reason.ENDED_THE_RUN: (
+        "it ended the whole run twice, the second time alone, as by a reset of the board; "
+        "it was not run again"
+    ),
+    Reason.DIED_WHEN_EXPOSED: "with its inner tensors as outputs, {because}",
+    Reason.NODE_WRONG_ALONE: "node {node} is wrong alone: {because}",
+    Reason.NODE_WRONG_BESIDE_OTHERS: (
+        "node {node} is right alone, but wrong beside its neighbours: {because}"
+    ),
+    Reason.NODE_WRONG_IN_PLACE: "node {node} is wrong in its place: {because}",
+    Reason.NO_SINGLE_NODE: "no single node is to blame",
+    Reason.STRETCH_WRONG: _with_nodes("the stretch of {} is wrong by itself"),
+    Reason.HIDDEN_FROM_OUTPUTS: "these inputs hide the fault from the outputs",
+    Reason.ROUNDING_ADDS_UP: "each node is right in its place, and their rounding adds up",
+    Reason.WITHIN_ROUNDING: "rounding may add up to this",
+    Reason.RIGHT_IN_STRETCHES: (
+        "rounding may change its outputs grossly, so it was judged in stretches"
+    ),
+    Reason.ROUNDING_OR_FAULT: "rounding cannot be told from a fault, since {because}",
+    Reason.NOT_EXPOSED: "it cannot be run with its inner tensors as outputs",
+    Reason.FAILS_WHEN_EXPOSED: "it does not run with its inner tensors as outputs",
+    Reason.WRONG_ONLY_EXPOSED: "node {node}'s result comes out wrong only as an output",
+    Reason.NODE_UNJUDGED: "node {node} cannot be judged: {because}",
+    Reason.NODE_NOT_ALONE: "node {node} cannot be run alone",
+    Reason.STRETCH_UNJUDGED: _with_nodes("the stretch of {} cannot be judged"),
+    Reason.ROUNDING_IS_GROSS: "rounding alone may change its outputs grossly",
+    Reason.LEFT_OPEN: "it differs where correct kernels may, such as on an overflow or a NaN",
+    Reason.OWN_TOLERANCE: "right only with {flags}",
+    Reason.NO_REFERENCE_KERNEL: (
+        "TFLite's reference kernels reject it, so its optimised kernels are the judge"
+    ),
+    Reason.REFERENCE_KERNEL_IS_OFF: (
+        "TFLite's reference kernel is itself wrong here, by our NumPy reference"
+    ),
+    Reason.KERNELS_DISAGREE: (
+        "TFLite's reference and optimised kernels disagree grossly on {count:,} of {size:,} "
+        "elements, and nothing else can decide"
+    ),
+    Reason.EXPECTED_ROUNDED: (
+        "the expected values are the reference's, written to {decimals} decimals; "
+        "the answer was held to the reference's in full"
+    ),
+    Reason.EXPECTED_DISAGREES: "the case's expected values disagree with the reference ({because})",
+    Reason.EXPECTED_FROM_KERNEL: (
+        "the case gives no expected values, so they are those of TFLite's reference kernel"
+    ),
+    Reason.EXPECTED_FROM_NUMPY: (
+        "the case gives no expected values, so they are those of the NumPy reference"
+    ),
+    Reason.INVENTED_INPUTS: (
+        "its inputs stem from random values, since an earlier node could not run"
+    ),
+    Reason.NOT_TAKEN: "its subgraph did not run on these inputs, so it got seeded ones",
+    Reason.BROKEN_RULE: "the model breaks TFLite's quantisation rules: at node {node}, {because}",
+    Reason.OUTPUT_SCALE: (
+        "the output has scale {scale} and zero point {zero_point}, "
+        "where {operator} needs {needed_scale} and {needed_zero_point}"
+    ),
+    Reason.WEIGHTS_ZERO_POINT: "int8 weights have a zero point other than 0",
+    Reason.BIAS_ZERO_POINT: "the bias has a zero point other than 0",
+    Reason.BIAS_SCALE_COUNT: "the bias has {count} scales and the weights {needed}",
+    Reason.BIAS_SCALE: (
+        "the bias has scale {scale}, and not {needed}, the product of the input's and the weights'"
+    ),
+    Reason.ABSURD_SCALE: "its {role}'s scale of {scale} is absurd, and overflows some kernels",
+    Reason.OPERAND_BEYOND_FLOAT16: f"an operand {_BEYOND_FLOAT16}",
+    Reason.OUTPUT_BEYOND_FLOAT16: f"its output {_BEYOND_FLOAT16}",
+    Reason.SHAPE_FROM_NODE: "node {node} ({label}) computes " + _AT_RUN_TIME,
+    Reason.SHAPE_FROM_INPUT: f"an input gives {_AT_RUN_TIME}",
+    Reason.SHAPE_FROM_VALUES: "the shape of its output follows from the values",
+    Reason.AT_NODE: "at node {node} ({label}), {because}",
+    Reason.COMPILED_WORKS: (
+        "the delegate loads it, claims its custom nodes, writes its outputs and repeats itself"
+    ),
+    Reason.NEEDS_REFERENCE: "{because}; to check the values, give --reference ORIGINAL.tflite",
+    Reason.NEEDS_STEPS: (
+        "rounding alone could change its outputs as much; give your own limit with --steps"
+    ),
+    Reason.NOT_WRITTEN: "it does not write output {output}",
+    Reason.NOT_REPEATED: "it does not repeat itself: output {output} differs on the same inputs",
+    Reason.NOT_CLAIMED: "{because}, and the delegate does not claim it",
+    Reason.CANNOT_RUN: "{message}",
+    Reason.INVALID_CASE: "invalid case: {message}",
+    Reason.BACKEND_ABSENT: "{backend} is absent: {message}",
+    Reason.TFLITE_REJECTS: lambda stage, message, **_: (
+        f"TFLite itself rejects it at {stage}: {message or 'no message'}"
+    ),
+    Reason.TFLITE_DIES: "TFLite itself cannot run it, whatever the delegate: {because}",
+    Reason.LACKS_CUSTOM_OPERATOR: "the runtime lacks this custom operator",
+    Reason.REFERENCE_TOO_SLOW: "our own reference is too slow for it; raise --timeout",
+    Reason.STOPS_AT_NODE: "it stops at node {node} ({label}): {because}",
+    Reason.UNREADABLE_TYPE: "a run-time tensor of type {type} can be neither fed nor compared",
+    Reason.CONTROL_FLOW: "it is control flow: it calls another subgraph",
+    Reason.CANNOT_BE_CUT: "it cannot be cut out: its tensor {tensor} {message}",
+    Reason.NO_OUTPUT: "it has no output to compare",
+    Reason.NO_MODEL_OUTPUT: "no node makes an output of the model",
+    Reason.RANDOM_OUTPUT: "its output is random",
+    Reason.RANDOM_NODE: "the output of node {node} is random",
+}
