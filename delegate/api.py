@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from delegate.backends import choice as backend_names
+from delegate.backends.spec import PLAIN
 from delegate.case import Array, Case
 from delegate.engine.make import make
 from delegate.engine.run.job import Job
@@ -33,7 +34,7 @@ def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
     graph, since a `Case` is one node. The built-in suites leave such cases out.
     """
     cases = []
-    for job in suites.source([Path(path) for path in paths])(backend_names.BUILTIN):
+    for job in suites.source([Path(path) for path in paths])(PLAIN.name):
         try:
             case = job.recipe()
         except Unsupported as reason:
@@ -79,6 +80,8 @@ def check_model(
     shapes: Mapping[str, Sequence[int]] | None = None,
     pixel_range: tuple[float, float] | None = None,
     invokes: int | None = None,
+    signature: str = "",
+    sample_rate: int | None = None,
     reference: str | os.PathLike[str] | None = None,
     precision: str | None = None,
     steps: int = 0,
@@ -96,10 +99,13 @@ def check_model(
     if invokes is not None and not 1 <= invokes <= MOST_INVOKES:
         raise InputError(f"invokes must be from 1 to {MOST_INVOKES:,}")
     original = Path(reference) if reference else None
-    feeding = Feeding(given, invokes, 0, original, shapes or {}, pixel_range)
+    feeding = Feeding(
+        given, invokes, 0, original, shapes or {}, pixel_range, signature, sample_rate
+    )
     choice = _choice(backends, delegate, delegate_options, precision, steps)
-    models = Models([Path(path) for path in paths], feeding)
-    return _results(models.jobs, choice, runtime, workers, timeout)
+    with contextlib.ExitStack() as samples:
+        models = Models([Path(path) for path in paths], feeding, samples)
+        return _results(models.jobs, choice, runtime, workers, timeout)
 
 
 def _choice(
@@ -129,7 +135,8 @@ def _results(
     ):
         runner.load(backend.name for backend in choice.backends)
         jobs, loaded = jobs_for(runner, resources), runner.environment.backends
-        return [result for name in loaded for result in runner.results(name, jobs)]
+        results = [result for name in loaded for result in runner.results(name, jobs)]
+        return [*results, *runner.endings()]
 
 
 def _job(case: Case, ids: Ids) -> Job:

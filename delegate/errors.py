@@ -28,12 +28,25 @@ class ForkServerEnded(InputError):
 
 
 class LoadError(InputError):
-    """A backend does not load. `whole_library`: nor would any other of its library."""
+    """A backend does not load."""
 
-    def __init__(self, cause: str, *, whole_library: bool = False, died: bool = False) -> None:
-        super().__init__(cause)
-        self.whole_library = whole_library
-        self.died = died
+    def __init__(
+        self,
+        message: str,
+        *,
+        cause: str = "",
+        remedy: str = "",
+        absent: bool = False,
+        whole_library: bool = False,
+        died: bool = False,
+    ) -> None:
+        """`absent`: it is just not there. `whole_library`: nor would any other of its library."""
+        super().__init__(message)
+        self.cause, self.remedy, self.absent = cause or message, remedy, absent
+        self.whole_library, self.died = whole_library, died
+
+    def __str__(self) -> str:
+        return "; ".join(filter(None, [self.args[0], self.remedy]))
 
 
 class InternalError(Exception):

@@ -45,6 +45,20 @@ def write_scratch(file: IO[bytes], data: bytes) -> None:
             data = data[file.write(data) :]
 
 
+def visible_files(folder: Path) -> Iterator[Path]:
+    """In it and in its subfolders, sorted. A link to a folder is followed once."""
+    seen = set()
+    with naming(folder):
+        waiting = [folder]
+        while waiting:
+            if not (path := waiting.pop()).is_dir():
+                yield path
+            elif (real := path.resolve()) not in seen:
+                seen.add(real)
+                children = (child for child in path.iterdir() if not child.name.startswith("."))
+                waiting += sorted(children, reverse=True)
+
+
 def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
     with naming(path), path.open("rb") as file:
         # A pipe or a device has no size to ask for, so the read is bounded too.

@@ -1,4 +1,4 @@
-"""Which backends there are, and what each needs in order to load."""
+"""From the names and options that a user typed to the backends that they stand for."""
 
 import os
 import re
@@ -6,78 +6,18 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from delegate.backends.precision import USUAL, Precision, lowers_precision
+from delegate.backends import table
+from delegate.backends.precision import Precision
+from delegate.backends.spec import ANY_LIBRARY, DEFAULT, OTHER_OF_ARMNN, PLAIN, BackendSpec
 from delegate.errors import InputError
 from delegate.spelling import suggestion
 
-BUILTIN, XNNPACK, EXTERNAL = "builtin", "XNNPACK", "external"
-WEBGPU = "WebGPU"
-EMBEDDED = (BUILTIN, XNNPACK)
-ON_CPU = ("CpuRef", "CpuAcc")
-ARMNN = (*ON_CPU, "GpuAcc")
-# Only some builds of Arm NN have these, so they are tried only when they are named.
-ARMNN_OPTIONAL = ("EthosNAcc", "GpuFsa", "TosaRef", "VsiNpu")
-NAMES = (*EMBEDDED, WEBGPU, *ARMNN, *ARMNN_OPTIONAL, EXTERNAL)
+NAMES = tuple(name for kind in table.KINDS for name in kind.names)
 ARMNN_LIBRARY = "libarmnnDelegate.so"
-THREADS_OPTION = "number-of-threads"
-# Fields of LiteRT's GpuOptions.
-_WEBGPU_OPTIONS = (
-    *("enforce_f32", "infinite_float_capping"),
-    *("constant_tensor_sharing", "allow_src_quantized_fc_conv_ops"),
-)
-# The lines that LiteRT prints whatever happens, its traces, and the time in front of a message.
-WEBGPU_CHATTER = re.compile(
-    r"^(INFO: \[\w+\.\w+:\d+\]|I\d{4} |WARNING: (Logging before|\[npu_registry|\[compiler_plugin)"
-    r"|Warning: maxDynamic|└.*libLiteRtCompilerPlugin|=== Source Location|\.?/?third_party/\S+$"
-    r"|\*\*\* Check failure| *@ +0x).*\n?"
-    r"|^[WEF]\d{4} [\d:.]+ +\d+ \S+\] ",
-    re.MULTILINE,
-)
+# Only some builds of Arm NN have the others, so those are tried only when they are named.
+_USUAL_OF_ARMNN = ("CpuRef", "CpuAcc", "GpuAcc")
 _SWITCHES = {"1": "1", "true": "1", "0": "0", "false": "0"}
-# In front of any other backend of Arm NN's, so that a misspelt name is still an error.
-_OTHER = "armnn:"
 _SPELLINGS = {name.lower(): name for name in NAMES}
-
-
-@dataclass(frozen=True)
-class BackendSpec:
-    name: str
-    library: str | None = None
-    options: Mapping[str, str] = field(default_factory=dict)
-    # Arm NN opens OpenCL whichever backend is asked for, and a broken driver takes it down.
-    hide_opencl: bool = False
-    precision: Precision = USUAL
-    # For TFLite's own kernels and XNNPACK. None leaves it to them.
-    threads: int | None = None
-
-    def with_threads(self, count: int) -> "BackendSpec":
-        """Of Arm NN's backends, only CpuAcc has threads."""
-        option = {THREADS_OPTION: str(count)} if "CpuAcc" in self.armnn_backends else {}
-        return replace(self, threads=count, options={**self.options, **option})
-
-    @property
-    def armnn_backends(self) -> list[str]:
-        """The list that Arm NN is given, in order of preference. Empty if it is not Arm NN."""
-        if self.name in (*EMBEDDED, WEBGPU, EXTERNAL):
-            return []
-        return [member.removeprefix(_OTHER) for member in self.name.split("+")]
-
-    @property
-    def precision_flags(self) -> list[str]:
-        """Those that give this backend its tolerance again."""
-        is_overruled = lowers_precision(self.options) and not self.precision.float16
-        return ["--precision", "float32"] * is_overruled + self.precision.flags
-
-    @property
-    def on_cpu(self) -> bool:
-        """Whether it is Arm NN, and has no use for OpenCL."""
-        return bool(self.armnn_backends) and set(self.armnn_backends) <= set(ON_CPU)
-
-    @property
-    def given_options(self) -> dict[str, str]:
-        """The options that a user gave, without the one that the name stands for."""
-        ours = "backends" if self.armnn_backends else None
-        return {key: value for key, value in self.options.items() if key != ours}
 
 
 @dataclass(frozen=True)
@@ -110,7 +50,7 @@ def is_name(name: str) -> bool:
 
 def _spelt(word: str) -> str:
     members = [_spelt_alone(member.strip()) for member in word.split("+")]
-    if len(members) > 1 and not all(BackendSpec(member).armnn_backends for member in members):
+    if len(members) > 1 and not all(BackendSpec(each).kind is table.ARMNN for each in members):
         raise InputError(f"in {word!r}, + joins only Arm NN's backends; use commas for others")
     return "+".join(dict.fromkeys(members))
 
@@ -118,12 +58,12 @@ def _spelt(word: str) -> str:
 def _spelt_alone(word: str) -> str:
     if word.lower() in _SPELLINGS:
         return _SPELLINGS[word.lower()]
-    if other := re.fullmatch(rf"{_OTHER}(\w+)", word, re.IGNORECASE | re.ASCII):
+    if other := re.fullmatch(rf"{OTHER_OF_ARMNN}(\w+)", word, re.IGNORECASE | re.ASCII):
         known = _SPELLINGS.get(other[1].lower(), "")
-        return known if known in (*ARMNN, *ARMNN_OPTIONAL) else _OTHER + other[1]
+        return known if known in table.ARMNN.names else OTHER_OF_ARMNN + other[1]
     raise InputError(
         f"unknown backend {word!r}{suggestion(word, NAMES)}; choose from {', '.join(NAMES)}, "
-        f"or give {_OTHER}NAME for another of Arm NN's"
+        f"or give {OTHER_OF_ARMNN}NAME for another of Arm NN's"
     )
 
 
@@ -162,42 +102,39 @@ def choose(
     """With no `precision`, each backend gets the one that its options ask for."""
     chosen, path = canonical(names), find_library(library)
     # Arm NN's own option, as pasted from a benchmark_model command, names backends too.
-    if "backends" in options and EXTERNAL not in chosen and (chosen or is_armnn(path)):
+    if "backends" in options and ANY_LIBRARY.name not in chosen and (chosen or is_armnn(path)):
         in_options = canonical([options["backends"]])
-        if chosen and _members(chosen) != _members(in_options):
+        if chosen and _of_armnn(chosen) != _of_armnn(in_options):
             raise InputError("--backend and the delegate option 'backends' disagree; give just one")
         chosen = chosen or in_options
     named = bool(chosen)
-    chosen = chosen or [*EMBEDDED, *(ARMNN if is_armnn(path) else [EXTERNAL])]
+    of_library = _USUAL_OF_ARMNN if is_armnn(path) else [ANY_LIBRARY.name]
+    specs = list(map(BackendSpec, chosen or [PLAIN.name, DEFAULT.name, *of_library]))
+    claimed = {key for spec in specs for key in spec.kind.switches}
+    for_library = {key: value for key, value in options.items() if key not in claimed}
 
-    for_gpu = _webgpu_options(options) if WEBGPU in chosen else {}
-    for_library = {key: value for key, value in options.items() if key not in for_gpu}
-
-    def backend(name: str) -> BackendSpec:
-        if name in EMBEDDED:
-            return BackendSpec(name)
-        if name == WEBGPU:
-            return BackendSpec(name, None, for_gpu)
-        if name == EXTERNAL:
-            return BackendSpec(name, path, for_library)
+    def configured(spec: BackendSpec) -> BackendSpec:
+        if not spec.kind.takes_library:
+            return replace(spec, options=_switches(spec.kind, options))
         # It goes first, so that Arm NN knows the backends when it reads their options.
-        first = {"backends": ",".join(BackendSpec(name).armnn_backends)}
-        return BackendSpec(name, path, first | for_library | first)
+        first = {"backends": ",".join(spec.members)} if spec.kind is table.ARMNN else {}
+        return replace(spec, library=path, options=first | for_library | first)
 
-    def judged(each: BackendSpec) -> BackendSpec:
-        float16 = precision == "float16" if precision else lowers_precision(each.options)
-        return replace(each, precision=Precision(float16, steps))
+    def judged(spec: BackendSpec) -> BackendSpec:
+        float16 = precision == "float16" if precision else spec.lowers_precision
+        return replace(spec, precision=Precision(float16, steps), precision_named=bool(precision))
 
     library_named = bool(library or os.environ.get("ARMNN_DELEGATE"))
-    return Choice(tuple(map(judged, map(backend, chosen))), named, library_named, options)
+    return Choice(tuple(map(judged, map(configured, specs))), named, library_named, options)
 
 
-def _members(names: Iterable[str]) -> set[str]:
-    return {member for name in names for member in BackendSpec(name).armnn_backends}
+def _of_armnn(names: Iterable[str]) -> set[str]:
+    specs = (spec for spec in map(BackendSpec, names) if spec.kind is table.ARMNN)
+    return {member for spec in specs for member in spec.members}
 
 
-def _webgpu_options(options: Mapping[str, str]) -> dict[str, str]:
-    ours = {key: value.lower() for key, value in options.items() if key in _WEBGPU_OPTIONS}
+def _switches(kind: table.Kind, options: Mapping[str, str]) -> dict[str, str]:
+    ours = {key: value.lower() for key, value in options.items() if key in kind.switches}
     for key, value in ours.items():
         if value not in _SWITCHES:
             raise InputError(f"the option {key} takes 0 or 1, not {options[key]!r}")

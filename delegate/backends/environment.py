@@ -5,9 +5,13 @@ import platform
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from delegate.backends import runtimes
 from delegate.version import VERSION
+
+if TYPE_CHECKING:
+    from delegate.backends.interface import Facts
 
 
 @dataclass
@@ -41,6 +45,10 @@ class Environment:
     shards: list[str] = field(default_factory=list)
     armnn_release: str = ""
     compute_library: str = ""
+    # The backends of a delegate library that the user named.
+    of_named_delegate: list[str] = field(default_factory=list)
+    # The outline of each model, by which a baseline follows its nodes.
+    models: dict[str, list[str]] = field(default_factory=dict)
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -51,10 +59,13 @@ class Environment:
         self.runtime, self.runtime_path = runtime, str(taken.folder)
         self.other_runtimes = [str(copy) for copy in runtimes.installations() if copy != taken]
 
-    def note_gpu(self, device: str, is_software: bool) -> None:
-        self.gpu = device
-        if is_software and (emulation := f"software {device}") not in self.emulated.get("gpu", ""):
-            self.emulated["gpu"] = "; ".join(filter(None, [self.emulated.get("gpu"), emulation]))
+    def note(self, facts: "Facts") -> None:
+        vars(self).update(facts.found)
+        for part, how in facts.emulated.items():
+            if how not in self.emulated.get(part, ""):
+                self.emulated[part] = "; ".join(filter(None, [self.emulated.get(part), how]))
+        for warning in facts.warnings:
+            self.warn(warning)
 
 
 def this_machine() -> Environment:

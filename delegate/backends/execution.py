@@ -1,70 +1,86 @@
-"""What a runtime is asked to do with a model, and what came of it."""
+"""What came of a request."""
 
 import enum
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from delegate.case import Array
-from delegate.workers.trace import Stage
+from delegate.workers.trace import Crash, Crashed, Stage
 
 
-class Kernels(enum.Enum):
-    REFERENCE = enum.auto()
-    # TFLite's own, as an application with no delegate gets them.
-    PLAIN = enum.auto()
-    BACKEND = enum.auto()
+class Placement(enum.Enum):
+    """How many of the nodes the backend took. A plan, where there is one, says which."""
+
+    ALL = enum.auto()
+    SOME = enum.auto()
+    NONE = enum.auto()
+    UNKNOWN = enum.auto()
 
 
-class Invoke(NamedTuple):
-    """By tensor index: what to feed, and what to fill outputs with beforehand."""
-
-    inputs: Mapping[int, Array]
-    fills: Mapping[int, Array] = {}
-
-
-class Request(NamedTuple):
-    # A model's bytes, or its path.
-    model: bytes | str
-    invokes: Sequence[Invoke]
-    outputs: Sequence[int]
-    # The inputs whose shapes are not those in the model, with the shapes that they get.
-    resized: Mapping[int, Sequence[int]] = {}
-    # TFLite's own kernels may answer while they prepare, and a fill would wipe that answer out.
-    answered_early: bool = False
-    with_plan: bool = False
-    # The one to invoke, which a signature names.
-    subgraph: int = 0
-    # The outputs of the nodes of each subgraph after the first, which identify its plan.
-    subgraphs: Mapping[int, Sequence[tuple[int, ...]]] = {}
-    # TFLite offers the first subgraph to no delegate.
-    first_is_pinned: bool = False
-
-
-class Step(NamedTuple):
-    """One entry of an execution plan: a node of the model, or a partition that replaces some."""
+class PlanEntry(NamedTuple):
+    """Of an execution plan: a node of the model, or a partition that replaces some."""
 
     node: int | None
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     subgraph: int = 0
+    # A partition of the runtime's default delegate, which is not the backend's work.
+    by_default: bool = False
+
+    @property
+    def is_delegated(self) -> bool:
+        return self.node is None and not self.by_default
 
 
 @dataclass
 class Execution:
-    """`outputs` has a list for each invoke that completed. If the runtime raised, `failed_at`."""
-
     # No delegate was applied.
     in_tflite: bool = False
-    delegated: bool = False
-    # Some nodes stayed on the CPU, and the runtime does not say which. There is then no plan.
-    partly: bool = False
+    placement: Placement = Placement.NONE
+    # A list for each invoke that completed.
     outputs: list[list[Array]] = field(default_factory=list)
+    # Where the runtime raised, and with what message.
     failed_at: Stage | None = None
     message: str = ""
+    # How the process that ran it died or hung, if that is not the worker itself.
+    crash: Crash | None = None
     # What a delegate told TFLite's error reporter without failing.
     refusal: str = ""
     log: str = ""
-    plan: list[Step] = field(default_factory=list)
+    plan: list[PlanEntry] = field(default_factory=list)
     # Some tensor's shape is known only at run time. Looked for only in a request with no invoke.
     dynamic: bool = False
+
+    @property
+    def delegated(self) -> bool:
+        return self.placement in (Placement.ALL, Placement.SOME)
+
+    @property
+    def partly(self) -> bool:
+        """Some nodes stayed on the CPU, and the runtime does not say which."""
+        return self.placement is Placement.SOME and not self.plan
+
+    @property
+    def by_default(self) -> bool:
+        """The runtime's default delegate ran some of what the backend declined."""
+        return any(entry.by_default for entry in self.plan)
+
+    @property
+    def lacks_operator(self) -> bool:
+        return "unresolved custom op" in f"{self.message}{self.log}".lower()
+
+    @property
+    def is_damaged(self) -> bool:
+        """TFLite's verifier rejects the file."""
+        return "not a valid flatbuffer" in self.message.lower()
+
+    def unless_crashed(self) -> "Execution":
+        """A crash ends the worker's task with the answer that the worker's own death gives."""
+        if self.crash:
+            raise Crashed(self.crash)
+        return self
+
+
+def placement_in(plan: list[PlanEntry]) -> Placement:
+    taken = [entry.is_delegated for entry in plan]
+    return Placement.NONE if not any(taken) else Placement.ALL if all(taken) else Placement.SOME

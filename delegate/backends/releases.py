@@ -24,7 +24,7 @@ class _ShortString(ctypes.Structure):
 def armnn(library: str) -> tuple[str, str]:
     """The ABI version and the path of the Arm NN that the delegate brings in."""
     loaded, path, version = ctypes.CDLL(library), "", ""
-    for file in _mapped():
+    for file in mapped_files():
         if name := re.search(r"/libarmnn\.so((?:\.\d+)*)$", file):
             path, version = file, name[1][1:]
             break
@@ -48,7 +48,7 @@ def release_of(version: str) -> str:
 
 def compute_library() -> str:
     """As its build named itself, such as `v24.11`. Empty if none is loaded, or it does not say."""
-    for path in _mapped():
+    for path in mapped_files():
         if _MAY_HOLD_COMPUTE_LIBRARY.search(os.path.basename(path)):
             with (
                 contextlib.suppress(OSError),
@@ -61,6 +61,6 @@ def compute_library() -> str:
     return ""
 
 
-def _mapped() -> list[str]:
+def mapped_files() -> list[str]:
     maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
     return list(dict.fromkeys(re.findall(r" (/.*)$", maps, re.MULTILINE)))

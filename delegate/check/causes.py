@@ -5,9 +5,8 @@ import numpy as np
 from delegate.graph.graph import Graph, Node, TensorSpec
 from delegate.graph.random_data import SHAPE_OPERANDS
 from delegate.operators import READ_ONLY_SHAPES
+from delegate.results.reasons import Note, Reason
 
-NO_SINGLE_NODE = "no single node is to blame"
-BROKEN_RULE = "the model breaks TFLite's quantisation rules"
 # The positions of the data, the weights and the bias.
 _WEIGHTED = {
     **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), (0, 1, 2)),
@@ -31,19 +30,19 @@ _SHAPE_FOLLOWS_VALUES = ("UNIQUE", "WHERE")
 _SCALE_TOLERANCE = 0.01
 
 
-def broken_rule(graph: Graph, node: Node) -> str:
+def broken_rule(graph: Graph, node: Node) -> Note | None:
     """By TFLite's specification of 8-bit quantisation."""
-    problem = _broken(graph, node) if node.operands and node.results else ""
-    return problem and f"{BROKEN_RULE}: at node {node.number}, {problem}"
+    problem = _broken(graph, node) if node.operands and node.results else None
+    return problem and Reason.BROKEN_RULE.note(problem, node=node.number)
 
 
-def _broken(graph: Graph, node: Node) -> str:
+def _broken(graph: Graph, node: Node) -> Note | None:
     specs = [graph.tensors.get(number) for number in (*node.inputs, -1, -1, -1)]
     first, output = graph.tensors[node.operands[0]], graph.tensors[node.results[0]]
     if node.operator in _WEIGHTED:
         return _broken_weights(*(specs[position] for position in _WEIGHTED[node.operator]))
     if not (first.scales and output.scales):
-        return ""
+        return None
     found = float(output.scales.scale[0]), int(output.scales.zero_point[0])
     wanted = _FIXED_OUTPUTS.get(node.operator) if output.element == "int8" else None
     if node.operator in _KEEP_THEIR_SCALE:
@@ -51,34 +50,34 @@ def _broken(graph: Graph, node: Node) -> str:
     if not wanted or (
         np.isclose(found[0], wanted[0], _SCALE_TOLERANCE, 0) and found[1] == wanted[1]
     ):
-        return ""
-    return (
-        f"the output has scale {found[0]:.4g} and zero point {found[1]}, "
-        f"where {node.operator} needs {wanted[0]:.4g} and {wanted[1]}"
+        return None
+    return Reason.OUTPUT_SCALE.note(
+        scale=f"{found[0]:.4g}",
+        zero_point=found[1],
+        operator=node.operator,
+        needed_scale=f"{wanted[0]:.4g}",
+        needed_zero_point=wanted[1],
     )
 
 
 def _broken_weights(
     data: TensorSpec | None, weights: TensorSpec | None, bias: TensorSpec | None
-) -> str:
+) -> Note | None:
     if not (data and data.scales and weights and weights.scales):
-        return ""
+        return None
     if weights.element == "int8" and weights.constant and weights.scales.zero_point.any():
-        return "int8 weights have a zero point other than 0"
+        return Reason.WEIGHTS_ZERO_POINT.note()
     if not (bias and bias.scales):
-        return ""
+        return None
     if bias.scales.zero_point.any():
-        return "the bias has a zero point other than 0"
+        return Reason.BIAS_ZERO_POINT.note()
     product, scale = data.scales.scale[0] * weights.scales.scale, bias.scales.scale
     if 1 not in (product.size, scale.size) and product.size != scale.size:
-        return f"the bias has {scale.size} scales and the weights {product.size}"
+        return Reason.BIAS_SCALE_COUNT.note(count=scale.size, needed=product.size)
     product, scale = np.broadcast_arrays(product, scale)
     if not (off := np.flatnonzero(~np.isclose(scale, product, _SCALE_TOLERANCE, 0))).size:
-        return ""
-    return (
-        f"the bias has scale {scale[off[0]]:.4g}, and not {product[off[0]]:.4g}, "
-        "the product of the input's and the weights'"
-    )
+        return None
+    return Reason.BIAS_SCALE.note(scale=f"{scale[off[0]]:.4g}", needed=f"{product[off[0]]:.4g}")
 
 
 class RunTimeShapes:
@@ -86,7 +85,7 @@ class RunTimeShapes:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._own: dict[int, str] = {}
+        self._own: dict[int, Note] = {}
         # TFLite prepares no node after this one until it has run.
         self._first: Node | None = None
         makers = {number: node for node in graph.nodes for number in node.results}
@@ -97,21 +96,24 @@ class RunTimeShapes:
             deciding = [n for p, n in enumerate(node.inputs) if p in positions and n >= 0]
             if open_ones := [n for n in deciding if not graph.tensors[n].constant]:
                 maker = makers.get(open_ones[0])
-                source = (
-                    f"node {maker.number} ({maker.label}) computes" if maker else "an input gives"
+                self._own[node.number] = (
+                    Reason.SHAPE_FROM_NODE.note(node=maker.number, label=maker.label)
+                    if maker
+                    else Reason.SHAPE_FROM_INPUT.note()
                 )
-                self._own[node.number] = f"{source} the shape of its output at run time"
             elif node.operator in _SHAPE_FOLLOWS_VALUES:
-                self._own[node.number] = "the shape of its output follows from the values"
+                self._own[node.number] = Reason.SHAPE_FROM_VALUES.note()
             if node.operator in _SHAPE_FOLLOWS_VALUES or not folded.issuperset(deciding):
                 self._first = self._first or node
             if node.operator in READ_ONLY_SHAPES or folded.issuperset(node.operands):
                 folded.update(node.results)
 
-    def of_node(self, node: Node) -> str:
+    def of_node(self, node: Node) -> Note | None:
         is_later = self._first and self._first.number < node.number
-        return self._own.get(node.number) or (self.of_model() if is_later else "")
+        return self._own.get(node.number) or (self.of_model() if is_later else None)
 
-    def of_model(self) -> str:
+    def of_model(self) -> Note | None:
         node = self._first or next((n for n in self._graph.nodes if n.number in self._own), None)
-        return f"at node {node.number} ({node.label}), {self._own[node.number]}" if node else ""
+        if not node:
+            return None
+        return Reason.AT_NODE.note(self._own[node.number], node=node.number, label=node.label)

@@ -17,6 +17,7 @@ from delegate.check.compare import Mismatch, compare, errors, largest
 from delegate.check.test import Bound, Expected
 from delegate.errors import Unsupported
 from delegate.graph.graph import Graph, Node, TensorSpec
+from delegate.results.reasons import Note
 
 _FLOAT32, _COARSE_FLOAT = 2.0**-10, 2.0**-5
 # How many times further off than near, or than its operands are, is very far.
@@ -29,7 +30,7 @@ def mismatch(
     wanted: Mapping[int, TensorSpec],
     got: Mapping[int, TensorSpec],
     precision: Precision,
-    why: str,
+    why: Note,
 ) -> Mismatch | None:
     """Raises Unsupported(why) if it is neither right nor wrong."""
     near = functools.partial(_near, graph, precision)
@@ -59,7 +60,8 @@ def mismatch(
             can_tell = _unit(value, rule) or not any(error for error, _ in fed)
             far = Tolerance(times * _far(value, rule))
             if can_tell and not has_steps and (found := compare(value, answer, far)):
-                return found
+                is_private = any(graph.tensors[n].private for n in node.results)
+                return found.withheld() if is_private else found
     if is_doubtful:
         raise Unsupported(why)
     return None

@@ -1,25 +1,19 @@
 """Comparing one output with what was expected."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from delegate.case import Array, Tolerance
+from delegate.results.reasons import Note, Reason, Symptom
 from delegate.results.result import Difference
 
 _WINDOW = 48
 # Symptoms so particular that they point to one cause, whichever operator shows them.
-TELLING_SYMPTOMS = (
-    _LOST_SIGN := "sign of zero lost",
-    _CLAMPED := "infinity moved as the largest float",
-    _ROUNDED := "integers rounded like floats",
-)
+TELLING_SYMPTOMS = (Symptom.LOST_SIGN, Symptom.CLAMPED, Symptom.ROUNDED)
 # Symptoms that one fault shows by turns, depending on what it happens to read or skip.
-VAGUE_SYMPTOMS = (
-    _WRONG := "wrong values",
-    _ZEROS := "zeros for values",
-    _UNWRITTEN := "output not written",
-)
+VAGUE_SYMPTOMS = (Symptom.WRONG_VALUES, Symptom.ZEROS, Symptom.NOT_WRITTEN)
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 _FILL_BITS = {size: dtype.type(0x40 << 8 * (size - 1) | 0x15) for size, dtype in _UNSIGNED.items()}
 
@@ -27,9 +21,20 @@ _FILL_BITS = {size: dtype.type(0x40 << 8 * (size - 1) | 0x15) for size, dtype in
 class Mismatch(NamedTuple):
     """`symptom` is the same for outputs that look wrong in the same way."""
 
-    symptom: str
-    detail: str
+    symptom: Symptom
+    note: Note
     difference: Difference | None = None
+
+    def withheld(self) -> "Mismatch":
+        """Without the values themselves."""
+        if not self.difference:
+            return self
+        facts = {k: v for k, v in self.note.facts.items() if k not in ("expected", "actual")}
+        blank = ("",) * len(self.difference.window_differs)
+        difference = replace(
+            self.difference, expected="", actual="", window_expected=blank, window_actual=blank
+        )
+        return Mismatch(self.symptom, replace(self.note, facts=facts), difference)
 
 
 def fill_for(expected: Array) -> Array:
@@ -115,12 +120,12 @@ def compare(
     unspecified: Array | None = None,
     output: int = 0,
 ) -> Mismatch | None:
-    label = f"output {output}" if output else "output"
     if expected.dtype != actual.dtype:
-        return Mismatch("wrong type", f"{label} has type {actual.dtype}, expected {expected.dtype}")
+        types = {"expected": str(expected.dtype), "actual": str(actual.dtype)}
+        return Mismatch(Symptom.WRONG_TYPE, Reason.WRONG_TYPE.note(output=output, **types))
     if expected.shape != actual.shape:
-        shapes = f"{list(actual.shape)}, expected {list(expected.shape)}"
-        return Mismatch("wrong shape", f"{label} has shape {shapes}")
+        shapes = {"expected": list(expected.shape), "actual": list(actual.shape)}
+        return Mismatch(Symptom.WRONG_SHAPE, Reason.WRONG_SHAPE.note(output=output, **shapes))
     wanted, got = expected.ravel(), actual.ravel()
     wrong = differs(expected, actual, tolerance)
     if unspecified is not None and wrong.any():
@@ -145,31 +150,35 @@ def compare(
         window_differs=tuple(wrong[window].tolist()),
     )
     symptom = _symptom(wanted[wrong], got[wrong])
-    detail = (
-        f"{symptom}: {label} differs first at {list(difference.index)}, expected "
-        f"{difference.expected}, actual {difference.actual} "
-        f"({difference.differing} of {wanted.size} elements)"
+    note = Reason.WRONG_VALUES.note(
+        symptom=str(symptom),
+        output=output,
+        index=list(difference.index),
+        differing=difference.differing,
+        size=wanted.size,
+        expected=difference.expected,
+        actual=difference.actual,
     )
-    return Mismatch(symptom, detail, difference)
+    return Mismatch(symptom, note, difference)
 
 
-def _symptom(wanted: Array, got: Array) -> str:
+def _symptom(wanted: Array, got: Array) -> Symptom:
     """What the differing elements have in common."""
     kind = wanted.dtype.kind
     if kind == "b":
-        return _WRONG  # A wrong boolean is also what the output was filled with.
+        return Symptom.WRONG_VALUES  # A wrong boolean is also what the output was filled with.
     if got.any() and identical(fill_for(wanted), got):
-        return _UNWRITTEN
+        return Symptom.NOT_WRITTEN
     if kind == "f" and (wanted == got).all():
-        return _LOST_SIGN
+        return Symptom.LOST_SIGN
     if kind == "f" and (np.isinf(wanted) & (abs(got) == np.finfo(got.dtype).max)).all():
-        return _CLAMPED
+        return Symptom.CLAMPED
     if kind == "f" and not (np.isfinite(wanted) & np.isfinite(got)).any():
-        return "NaN or infinity mishandled"
+        return Symptom.NOT_FINITE
     if not got.any():
-        return _ZEROS
+        return Symptom.ZEROS
     if kind == "i" and wanted.itemsize >= 4:
         gaps = abs(wanted.astype(np.float64) - got)
         if gaps.max() <= 16 and (gaps <= abs(wanted) * 2.0**-22).all():
-            return _ROUNDED
-    return _WRONG
+            return Symptom.ROUNDED
+    return Symptom.WRONG_VALUES

@@ -9,54 +9,53 @@ from delegate.check import tolerance
 from delegate.check.compare import differs
 from delegate.check.test import Expected
 from delegate.graph.graph import Graph
+from delegate.results.reasons import Note, Reason
 
 _LARGEST_FLOAT16 = float(np.finfo(np.float16).max)
 # Fixed-point kernels shift by the ratio of two scales, and 32 bits hold no more.
 _SANE_SCALES = (2.0**-32, 2.0**32)
 
 
-def beyond_float16(graph: Graph, expected: Sequence[Expected]) -> str:
+def beyond_float16(graph: Graph, expected: Sequence[Expected]) -> Note | None:
     """Says which of a node's values float16 cannot hold, if any."""
     return fed_beyond_float16(graph) or _too_large(
-        "its output", [value for each in expected for value in each.outputs]
+        Reason.OUTPUT_BEYOND_FLOAT16, [value for each in expected for value in each.outputs]
     )
 
 
-def fed_beyond_float16(graph: Graph) -> str:
+def fed_beyond_float16(graph: Graph) -> Note | None:
     specs = [spec for n, spec in graph.tensors.items() if spec.constant or n in graph.inputs]
     floats = [spec for spec in specs if spec.element == "float32" and not spec.sparsity]
-    return _too_large("an operand", [e.value(n) for e in floats for n in range(len(e.values))])
+    return _too_large(
+        Reason.OPERAND_BEYOND_FLOAT16, [e.value(n) for e in floats for n in range(len(e.values))]
+    )
 
 
-def _too_large(subject: str, values: Sequence[Array]) -> str:
+def _too_large(reason: Reason, values: Sequence[Array]) -> Note | None:
     floats = (np.fmax(np.abs(value), 0) for value in values if value.dtype == np.float32)
     most = max((float(sizes.max(initial=0)) for sizes in floats), default=0)
-    if most <= _LARGEST_FLOAT16:
-        return ""
-    return f"{subject} reaches {most:.3g}, beyond float16's range of {_LARGEST_FLOAT16:,.0f}"
+    # Two digits, which give no weight away.
+    return reason.note(value=f"{most:.2g}") if most > _LARGEST_FLOAT16 else None
 
 
-def absurd_scale(graph: Graph) -> str:
+def absurd_scale(graph: Graph) -> Note | None:
     """Of a run-time tensor. Pruned channels of weights often have tiny scales, and do no harm."""
     low, high = _SANE_SCALES
     for role, numbers in (("output", graph.outputs), ("input", graph.inputs)):
         for spec in map(graph.tensors.__getitem__, numbers):
             scales = spec.scales.scale.tolist() if spec.scales else ()
             if absurd := [scale for scale in scales if not low <= scale <= high]:
-                return (
-                    f"its {role}'s scale of {absurd[0]:.2g} is absurd, and overflows some kernels"
-                )
-    return ""
+                return Reason.ABSURD_SCALE.note(role=role, scale=f"{absurd[0]:.2g}")
+    return None
 
 
-def dispute(graph: Graph, expected: Sequence[Expected], actual: Sequence[Sequence[Array]]) -> str:
+def dispute(
+    graph: Graph, expected: Sequence[Expected], actual: Sequence[Sequence[Array]]
+) -> Note | None:
     """For an answer that is right where TFLite's own kernels agree, but perhaps not elsewhere."""
     for each, outputs in zip(expected, actual, strict=True):
         for n, (wanted, got) in enumerate(zip(each.outputs, outputs, strict=True)):
             allowed, disputed = tolerance.bound_of(graph, each, n)
             if not each.case and disputed is not None and differs(wanted, got, allowed).any():
-                return (
-                    "TFLite's reference and optimised kernels disagree grossly on "
-                    f"{disputed.sum():,} of {disputed.size:,} elements, and nothing else can decide"
-                )
-    return ""
+                return Reason.KERNELS_DISAGREE.note(count=int(disputed.sum()), size=disputed.size)
+    return None

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from delegate.backends.execution import Execution
 from delegate.case import Array
 from delegate.check.compare import errors, largest
+from delegate.check.test import Expected
 from delegate.graph.graph import Graph, TensorSpec
 from delegate.results.result import NodeError, OutputError
 
@@ -34,6 +36,25 @@ def _is_scored(graph: Graph, number: int) -> bool:
                 return node.operator in _SCORING
             number = node.operands[0]
     return False
+
+
+def distance(expected: Sequence[Array], actual: Sequence[Array]) -> float:
+    """Of one invoke's answer: the largest error, as a share of its output's largest value."""
+    pairs = zip(expected, actual, strict=True)
+    return max(largest(errors(wanted, got)) / (largest(wanted) or 1) for wanted, got in pairs)
+
+
+def of_outputs(
+    graph: Graph, expected: Sequence[Expected], actual: Execution
+) -> tuple[OutputError, ...]:
+    has_run = actual.delegated or actual.by_default or actual.in_tflite
+    found = []
+    for n in range(len(graph.outputs)) if has_run and actual.failed_at is None else ():
+        wanted = [each.outputs[n] for each in expected]
+        got = [outputs[n] for outputs in actual.outputs]
+        if [value.shape for value in wanted] == [value.shape for value in got]:
+            found.append(of_output(graph, n, wanted, got))
+    return tuple(found)
 
 
 def of_output(

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from delegate.backends.choice import WEBGPU_CHATTER
+from delegate.backends.chatter import LITERT_CHATTER
 
 NO_MESSAGE = "no message"
 # Arm NN's delegate gives its reasons at TFLite's INFO level, so only greetings can be dropped.
@@ -26,7 +26,7 @@ def stable(log: str) -> str:
 @functools.lru_cache(maxsize=256)
 def essence(log: str) -> str:
     """The lines that may say why, as one line and without repeats."""
-    log = _SEAM.sub("\n", WEBGPU_CHATTER.sub("", log))
+    log = _SEAM.sub("\n", LITERT_CHATTER.sub("", log))
     lines = [line.strip() for line in log.splitlines() if line.strip()]
     telling = [_SEVERITY.sub("", line) for line in lines if not _NOISE.match(line)]
     return " | ".join(dict.fromkeys(telling))[:_MOST_CHARACTERS]

@@ -3,8 +3,10 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from delegate.backends.execution import Execution, Step
-from delegate.graph.graph import Graph, ranges
+from delegate.backends.execution import Execution, PlanEntry
+from delegate.backends.spec import DEFAULT
+from delegate.graph.graph import Graph
+from delegate.results.reasons import Note, Reason
 from delegate.results.result import PlanStep
 
 
@@ -20,7 +22,7 @@ def steps(graph: Graph, execution: Execution) -> tuple[PlanStep, ...]:
     for each in (waiting := [graph]):
         number = each.number if graph.file or each is not graph else 0
         own = list(_steps(each, [step for step in execution.plan if step.subgraph == number]))
-        on_cpu = {node for step in own if not step.delegated for node in step.nodes}
+        on_cpu = {node for step in own if on_own_kernels(step) for node in step.nodes}
         for called in graph.called_by(node for node in each.nodes if node.number in on_cpu):
             if reached.setdefault(called.number, called) is called and called not in waiting:
                 waiting.append(called)
@@ -28,7 +30,7 @@ def steps(graph: Graph, execution: Execution) -> tuple[PlanStep, ...]:
     return tuple(found)
 
 
-def _steps(graph: Graph, plan: Sequence[Step]) -> Iterator[PlanStep]:
+def _steps(graph: Graph, plan: Sequence[PlanEntry]) -> Iterator[PlanStep]:
     if not any(step.node is None for step in plan):
         if graph.nodes:
             yield PlanStep(False, tuple(node.number for node in graph.nodes), graph.number)
@@ -36,23 +38,37 @@ def _steps(graph: Graph, plan: Sequence[Step]) -> Iterator[PlanStep]:
     nodes = iter(members(graph, plan))
     for is_partition, run in itertools.groupby(plan, lambda step: step.node is None):
         if is_partition:
-            yield from (PlanStep(True, tuple(next(nodes)), graph.number) for _ in run)
+            for entry in run:
+                own = tuple(next(nodes))
+                yield PlanStep(entry.is_delegated, own, graph.number, entry.by_default)
         else:
             yield PlanStep(False, tuple(_on_cpu(graph, list(run))), graph.number)
 
 
-def describe(plan: Sequence[PlanStep]) -> str:
-    total = sum(len(step.nodes) for step in plan)
-    taken = sum(len(step.nodes) for step in plan if step.delegated)
-    share = f"only {taken} of {total}" if taken < total else f"all {total}"
-    parts = []
-    for subgraph, own in itertools.groupby(plan, lambda step: step.subgraph):
-        order = (f"{'delegate' if s.delegated else 'TFLite'}: {ranges(s.nodes)}" for s in own)
-        parts.append(f"in subgraph {subgraph}, " * bool(subgraph) + " > ".join(order))
-    return f"the delegate ran {share} nodes ({' | '.join(parts)})" if plan else ""
+def on_own_kernels(step: PlanStep) -> bool:
+    return not (step.delegated or step.by_default)
 
 
-def _on_cpu(graph: Graph, plan: Sequence[Step]) -> list[int]:
+def joined(plan: Sequence[PlanStep]) -> list[PlanStep]:
+    """With one step for all that lies between two of the delegate's partitions."""
+    found: list[PlanStep] = []
+    for (delegated, subgraph), run in itertools.groupby(plan, lambda s: (s.delegated, s.subgraph)):
+        if delegated:
+            found += run
+        else:
+            found.append(PlanStep(False, tuple(n for step in run for n in step.nodes), subgraph))
+    return found
+
+
+def note(plan: Sequence[PlanStep]) -> Note | None:
+    def runner(step: PlanStep) -> str:
+        return "delegate" if step.delegated else DEFAULT.name if step.by_default else "TFLite"
+
+    steps = [[runner(step), list(step.nodes), step.subgraph] for step in plan]
+    return Reason.PLAN.note(steps=steps) if plan else None
+
+
+def _on_cpu(graph: Graph, plan: Sequence[PlanEntry]) -> list[int]:
     places = [step.node for step in plan if step.node is not None]
     found = [graph.nodes[place].number for place in places if place < len(graph.nodes)]
     if len(found) < len(places):  # The rest are of a composite that was replaced by its nodes.
@@ -60,7 +76,7 @@ def _on_cpu(graph: Graph, plan: Sequence[Step]) -> list[int]:
     return found
 
 
-def members(graph: Graph, plan: Sequence[Step]) -> list[list[int]]:
+def members(graph: Graph, plan: Sequence[PlanEntry]) -> list[list[int]]:
     """A partition holds the nodes that left the plan and lie between its inputs and outputs."""
     numbers, stayed = list(graph.tensors), set(_on_cpu(graph, plan))
     taken = [node for node in graph.nodes if node.number not in stayed]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from delegate.case import Array, Case, Tolerance
 from delegate.graph.case_graph import CaseGraph
 from delegate.graph.graph import Graph
+from delegate.results.reasons import Note
 
 
 class Bound(NamedTuple):
@@ -27,6 +28,13 @@ class Expected(NamedTuple):
     optimised: Sequence[Array] | None = None
     # For each output, where its tolerance had to be measured.
     bounds: Sequence[Bound] | None = None
+
+
+class Dataset(NamedTuple):
+    """The graph's inputs hold a value for each sample, and its outputs the reference's answers."""
+
+    graph: Graph
+    names: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +59,39 @@ class Test:
     check_intermediates: bool = True
     # The user's files that its invokes are fed from, as far as they go.
     samples: Sequence[str] = ()
+    # All of the user's samples, where the graph holds only a few of them.
+    dataset: Dataset | None = None
+    # The runtime's default delegate gets what the backend declines, as in an application.
+    as_shipped: bool = False
+    # It fails if any of these does: itself at other sizes, its subgraphs, or what of it can run.
+    parts: "Sequence[Part]" = ()
+    # It was compiled for an NPU, so only a delegate can run it.
+    compiled: bool = False
+    # The model that it was compiled from, with the same inputs.
+    reference: Graph | None = None
     # Said with its verdict.
-    remark: str = ""
+    remark: Note | None = None
+    # Why a right answer would show nothing.
+    doubt: Note | None = None
     # Why it cannot be run, if it cannot.
-    unsupported_reason: str = ""
+    unsupported_reason: Note | None = None
+
+    @property
+    def is_one_node(self) -> bool:
+        """A case's graph may have others that only unpack its weights."""
+        return bool(self.case) or self.graph.is_one_node
+
+    def of(self, graph: Graph) -> "Test":
+        """A piece of it, or itself on other inputs."""
+        return Test(
+            graph,
+            private=self.private,
+            as_shipped=self.as_shipped,
+            check_intermediates=self.check_intermediates,
+        )
+
+
+class Part(NamedTuple):
+    test: Test
+    # What sets it apart.
+    note: Note

@@ -5,6 +5,8 @@ Any other graph first gets the least that rounding may do, and then what the eng
 docs/reference/verdicts.md and docs/reference/models.md have the rules.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from delegate.case import Array, Case, Tolerance
@@ -111,6 +113,23 @@ def widened(bound: Bound, more: Array | float, unspecified: Array | None = None)
     return Bound(Tolerance(absolute + more, relative), unspecified)
 
 
+def is_too_wide(graph: Graph, expected: Sequence[Expected]) -> bool:
+    """Whether zeros would pass for half of some output's values."""
+    for each in expected:
+        for n, (number, wanted) in enumerate(zip(graph.outputs, each.outputs, strict=True)):
+            spec, (allowed, unspecified) = graph.tensors[number], bound_of(graph, each, n)
+            zero = spec.scales.zero_point.mean() if spec.scales and wanted.dtype.kind in "iu" else 0
+            size = errors(wanted, np.full_like(wanted, zero))
+            is_loose = allowed_error(wanted, allowed) >= size
+            if unspecified is not None:
+                is_loose = is_loose | unspecified
+            # Even a single node is allowed that much.
+            counts = size > (1 if spec.scales else 0)
+            if 2 * (is_loose & counts).sum() > counts.sum():
+                return True
+    return False
+
+
 def _only_moves_data(graph: Graph, output: TensorSpec) -> bool:
     def scales(spec: TensorSpec) -> object:
         return spec.scales and (spec.scales.scale.tolist(), spec.scales.zero_point.tolist())
@@ -150,15 +169,3 @@ def deviation(graph: Graph, expected: Expected, output: int, actual: Array) -> D
     unit, size = ("relative", largest(wanted) or 1.0) if wanted.dtype.kind in "fc" else ("steps", 1)
     most = float(np.finfo(np.float32).max)
     return Deviation(unit, *(min(most, float(figure) / size) for figure in figures))
-
-
-def amount(value: float, unit: str) -> str:
-    if unit == "steps":
-        return f"{value:,.0f} step{'s' * (round(value) != 1)}"
-    return f"{value:.2g}"
-
-
-def described(deviation: Deviation, *, with_tolerance: bool) -> str:
-    unit = deviation.unit
-    text = f"{'error' if unit == 'steps' else 'relative error'} {amount(deviation.error, unit)}"
-    return f"{text} (tolerance {amount(deviation.allowed, unit)})" if with_tolerance else text

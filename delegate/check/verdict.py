@@ -1,30 +1,36 @@
-"""From what happened to a verdict. Every command's results come from here."""
+"""From one run, or one crash, to a verdict. `decide` builds on it."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import NamedTuple
 
 from delegate.backends.execution import Execution
 from delegate.case import Array
-from delegate.check import native_log, partitions, tolerance
+from delegate.check import native_log, partitions, private_values, tolerance
 from delegate.check.compare import Mismatch, compare, identical
 from delegate.check.test import Bound, Expected, Test
+from delegate.errors import Unsupported
 from delegate.graph.graph import Graph
-from delegate.results.result import Deviation, Difference, NodeError, OutputError, PlanStep, Verdict
+from delegate.results.reasons import Note, Reason, Symptom
+from delegate.results.result import (
+    Agreement,
+    Deviation,
+    Difference,
+    NodeError,
+    OutputError,
+    PlanStep,
+    Verdict,
+)
 from delegate.workers.trace import Crash, Stage
 
-_NEEDS_STATIC_SHAPES = (
-    "a shape is known only at run time, and TFLite then refuses a delegate that needs static shapes"
-)
 _NO_BOUND = Bound(None)
-LACKS_CUSTOM_OPERATOR = "the runtime lacks this custom operator"
-_LEFT_OPEN = "it differs where correct kernels may, such as on an overflow or a NaN"
 
 
 class Outcome(NamedTuple):
-    """The fields of a Result that a run decides."""
+    """The fields of a Result that a run decides. Unless it passed, the first note says why."""
 
     verdict: Verdict
-    detail: str = ""
+    notes: tuple[Note, ...] = ()
     symptom: str = ""
     stage: str = ""
     signal: str = ""
@@ -34,12 +40,33 @@ class Outcome(NamedTuple):
     plan: tuple[PlanStep, ...] = ()
     outputs: tuple[OutputError, ...] = ()
     growth: tuple[NodeError, ...] = ()
+    agreement: Agreement | None = None
     relied_on: str = ""
 
-    def remarking(self, *remarks: str) -> "Outcome":
-        if not any(remarks):
-            return self
-        return self._replace(detail="; ".join(filter(None, [self.detail, *remarks])))
+    @property
+    def reason(self) -> Reason | None:
+        return self.notes[0].reason if self.notes and self.verdict is not Verdict.PASS else None
+
+    def noting(self, *notes: Note | None) -> "Outcome":
+        return self._replace(notes=(*self.notes, *filter(None, notes))) if any(notes) else self
+
+    def unjudged(self, why: Note) -> "Outcome":
+        """Its figures stand."""
+        kept = ("deviation", "plan", "outputs", "growth", "agreement")
+        return unsupported(why)._replace(**{name: getattr(self, name) for name in kept})
+
+
+def unsupported(why: Note | Unsupported) -> Outcome:
+    return Outcome(Verdict.UNSUPPORTED, (why if isinstance(why, Note) else Note.of(why),))
+
+
+def skipped(why: Note) -> Outcome:
+    return Outcome(Verdict.SKIPPED, (why,))
+
+
+def wrong(mismatch: Mismatch) -> Outcome:
+    symptom, note, difference = mismatch
+    return Outcome(Verdict.WRONG, (note,), str(symptom), difference=difference)
 
 
 def judge(
@@ -53,41 +80,40 @@ def judge(
     """`control` is the same model with no delegate: prepared if `actual` failed at that, and run
     if the test asks for it. Without `by_values`, the caller judges those."""
     if actual.failed_at is not None:
-        return _raised(actual, control)
+        return raised(actual, control)
     graph, log = test.graph, native_log.stable(actual.log)
     mismatch = first_mismatch(graph, expected, actual.outputs) if by_values else None
     deviation = None if test.case else _deviation(graph, expected, actual.outputs, mismatch)
     plan = partitions.steps(graph, actual)
     is_declined = not any(step.delegated for step in plan) if plan else not actual.delegated
-    if is_declined and not actual.in_tflite:
-        reason = _refusal(actual) or "declined without giving a reason"
+    if is_declined and not actual.in_tflite and not (mismatch and actual.by_default):
+        notes = [Reason.DECLINED.note(message=_refusal(actual))]
         if plan and not test.case:
-            reason = f"the delegate took none of the {sum(len(step.nodes) for step in plan)} nodes"
+            notes = [Reason.TOOK_NO_NODE.note(count=sum(len(step.nodes) for step in plan))]
         elif mismatch:
-            reason += f"; TFLite's kernel then gave another answer ({mismatch.detail})"
-        return Outcome(Verdict.FALLBACK, reason, log=log, deviation=deviation, plan=plan)
+            notes.append(Reason.FALLBACK_DIFFERS.note(mismatch.note))
+        return Outcome(Verdict.FALLBACK, tuple(notes), log=log, deviation=deviation, plan=plan)
     if control and not mismatch:
         if control.failed_at is not None:
             return rejected(control)
         mismatch = _against_plain(graph, expected, actual, control)
     is_partial = actual.partly or not all(step.delegated for step in plan)
-    outcome = Outcome(Verdict.FALLBACK if is_partial else Verdict.PASS)
-    if mismatch:
-        symptom, detail, difference = mismatch
-        outcome = Outcome(Verdict.WRONG, detail, symptom, difference=difference)
+    right = Verdict.FALLBACK if is_partial else Verdict.PASS
+    outcome = wrong(mismatch) if mismatch else Outcome(right)
     said = _refusal(actual) if is_partial else ""
     outcome = outcome._replace(log=log, deviation=deviation, plan=plan)
     if test.cases and outcome.verdict is Verdict.PASS:
         return outcome  # They come in thousands.
     is_open = deviation and by_values and not mismatch
-    return outcome.remarking(
-        partitions.describe(plan) if is_partial or not test.case else "",
-        "the delegate ran only a part of it" if actual.partly else "",
-        said and f"it said: {said}",
-        tolerance.described(deviation, with_tolerance=bool(mismatch))
+    figures = {} if deviation is None else asdict(deviation)
+    return outcome.noting(
+        partitions.note(plan) if is_partial or not test.case else None,
+        Reason.PARTLY_DELEGATED.note() if actual.partly else None,
+        Reason.DELEGATE_SAID.note(message=said) if said else None,
+        Reason.DEVIATION.note(**figures if mismatch else figures | {"allowed": None})
         if deviation and (mismatch or (test.private and not graph.is_one_node))
-        else "",
-        _LEFT_OPEN if is_open and _is_left_open(graph, expected, actual) else "",
+        else None,
+        Reason.LEFT_OPEN.note() if is_open and _is_left_open(graph, expected, actual) else None,
     )
 
 
@@ -97,8 +123,8 @@ def first_mismatch(
     """Compare the outputs of each invoke."""
     for invoke, (wanted, outputs) in enumerate(zip(expected, actual, strict=True), 1):
         if len(outputs) != len(wanted.outputs):
-            counts = f"{len(outputs)} outputs, expected {len(wanted.outputs)}"
-            return Mismatch("wrong number of outputs", counts)
+            counts = Reason.WRONG_COUNT.note(expected=len(wanted.outputs), actual=len(outputs))
+            return Mismatch(Symptom.WRONG_COUNT, counts)
         for index, (value, got) in enumerate(zip(wanted.outputs, outputs, strict=True)):
             if identical(value, got):
                 continue
@@ -108,11 +134,13 @@ def first_mismatch(
             )
             if not (mismatch := compare(value, got, allowed, unspecified, index)):
                 continue
+            if private_values.copies(graph, index, value, got):
+                mismatch = mismatch.withheld()
             if invoke == 1:
                 return mismatch
             return mismatch._replace(
-                symptom="wrong on the second invoke" if invoke == 2 else "wrong on a later invoke",
-                detail=f"right at first; on invoke {invoke}, {mismatch.detail}",
+                symptom=Symptom.SECOND_INVOKE if invoke == 2 else Symptom.LATER_INVOKE,
+                note=Reason.LATER_INVOKE.note(mismatch.note, invoke=invoke),
             )
     return None
 
@@ -144,11 +172,11 @@ def _against_plain(
     graph: Graph, expected: Sequence[Expected], actual: Execution, plain: Execution
 ) -> Mismatch | None:
     if mismatch := first_mismatch(graph, expected, plain.outputs):
-        return mismatch._replace(detail=f"plain TFLite against expected: {mismatch.detail}")
+        return mismatch._replace(note=Reason.PLAIN_IS_OFF.note(mismatch.note))
     pairs = zip(expected, plain.outputs, strict=True)
     as_plain = [wanted._replace(outputs=outputs) for wanted, outputs in pairs]
     if mismatch := first_mismatch(graph, as_plain, actual.outputs):
-        return mismatch._replace(detail=f"delegate against plain TFLite: {mismatch.detail}")
+        return mismatch._replace(note=Reason.DIFFERS_FROM_PLAIN.note(mismatch.note))
     return None
 
 
@@ -160,47 +188,48 @@ def _message(execution: Execution) -> str:
     return native_log.essence(native_log.stable(f"{execution.message}\n{execution.log}"))
 
 
-def _raised(actual: Execution, control: Execution | None) -> Outcome:
+def raised(actual: Execution, control: Execution | None) -> Outcome:
     """Blame the delegate only for what TFLite does not do without it."""
     if actual.in_tflite or (actual.failed_at is Stage.INVOKE and not actual.delegated):
         return rejected(actual)
     if control and control.failed_at is not None:
         return rejected(control)
     stage, message = str(actual.failed_at), _message(actual)
-    if not message:
-        message = _NEEDS_STATIC_SHAPES if control and control.dynamic else native_log.NO_MESSAGE
-    symptom = f"raised at {stage}: {native_log.gist(message)}"
-    log = native_log.stable(actual.log)
-    return Outcome(Verdict.ERROR, f"raised at {stage}: {message}", symptom, stage, log=log)
+    causes = [Reason.NEEDS_STATIC_SHAPES.note()] if control and control.dynamic else []
+    note = Reason.RAISED.note(*causes * (not message), stage=stage, message=message)
+    symptom, log = native_log.gist(str(note)), native_log.stable(actual.log)
+    if actual.failed_at is Stage.INVOKE and actual.outputs:
+        note = Reason.RAISED.note(stage=stage, message=message, invoke=len(actual.outputs) + 1)
+    return Outcome(Verdict.ERROR, (note,), symptom, stage, log=log)
 
 
 def rejected(execution: Execution) -> Outcome:
     """For a run in which TFLite's own kernels raised."""
-    stage, message = str(execution.failed_at), _message(execution) or native_log.NO_MESSAGE
-    detail = f"TFLite itself rejects it at {stage}: {message}"
-    if "unresolved custom op" in message.lower():
-        detail = LACKS_CUSTOM_OPERATOR
-    return Outcome(Verdict.UNSUPPORTED, detail, stage=stage, log=execution.log)
+    stage = str(execution.failed_at)
+    note = Reason.TFLITE_REJECTS.note(stage=stage, message=_message(execution))
+    if execution.lacks_operator:
+        note = Reason.LACKS_CUSTOM_OPERATOR.note()
+    return Outcome(Verdict.UNSUPPORTED, (note,), stage=stage, log=execution.log)
 
 
 def crashed(crash: Crash) -> Outcome:
-    last_words = native_log.essence(crash.log)
-    detail = f"the process {crash}{': ' * bool(last_words)}{last_words}"
-    verdict = Verdict.CRASH if crash.signal else Verdict.TIMEOUT
-    outcome = Outcome(verdict, detail, str(crash), str(crash.stage), crash.signal, crash.log)
-    return outcome.remarking("" if crash.signal else "if it is only slow, raise --timeout")
+    stage, message = str(crash.stage), native_log.essence(crash.log)
+    facts = {"signal": crash.signal, "stage": stage, "invoke": crash.invoke, "message": message}
+    if crash.signal:
+        outcome = Outcome(Verdict.CRASH, (Reason.DIED.note(**facts),))
+    else:
+        outcome = Outcome(Verdict.TIMEOUT, (Reason.HUNG.note(**facts), Reason.MAY_BE_SLOW.note()))
+    return outcome._replace(symptom=str(crash), stage=stage, signal=crash.signal, log=crash.log)
 
 
 def blamed(crash: Crash, *, on_builtin: bool, control: Crash | None) -> Outcome:
     """For a crash that happened again. `control` is how TFLite died alone, if it did."""
-    if crash.stage is Stage.MAKE:
-        return Outcome(Verdict.UNSUPPORTED, "our own reference is too slow for it; raise --timeout")
+    if not crash.signal and (crash.stage is Stage.MAKE or crash.in_judge):
+        return unsupported(Reason.REFERENCE_TOO_SLOW.note())
     if on_builtin:  # Its kernels reject some models with a bare abort().
         is_tflites = crash.in_tflite and crash.signal == "SIGABRT"
     else:
         dies_alike = control and (control.stage, control.signal) == (crash.stage, crash.signal)
         is_tflites = crash.in_tflite or bool(dies_alike)
-    if not is_tflites:
-        return crashed(crash)
-    detail = f"TFLite itself cannot run it, whatever the delegate: {crashed(crash).detail}"
-    return Outcome(Verdict.UNSUPPORTED, detail)
+    outcome = crashed(crash)
+    return unsupported(Reason.TFLITE_DIES.note(*outcome.notes)) if is_tflites else outcome

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from delegate import files
-from delegate.backends.choice import BUILTIN
+from delegate.backends.spec import PLAIN
 from delegate.cli import flags
 from delegate.cli.values import OUTPUT_FOLDER
 from delegate.errors import ExitCode, InputError, Unsupported
@@ -21,7 +21,7 @@ def command(paths: tuple[Path, ...], output: Path, **given: Any) -> int:
     from delegate.reports import case_folder
     from delegate.sources import suites
 
-    jobs = list(flags.selection(given).filtered(suites.source(paths)(BUILTIN)))
+    jobs = list(flags.selection(given).filtered(suites.source(paths)(PLAIN.name)))
     if not jobs:
         raise InputError("the filters select no case")
     files.make_folder(output)

@@ -105,7 +105,7 @@ def run_jobs(
     if facts.shard:
         facts.shards = [_shard(options, source, facts.shard, n) for n in names if n not in absent]
     if options.journal:
-        runner.resuming = Resuming(open_journal(options.journal, runner.environment, inputs))
+        runner.resuming = Resuming(open_journal(options.journal, facts, inputs, runner.libraries()))
     if options.outputs.lava:
         from delegate.reports import lava
 
@@ -117,6 +117,8 @@ def run_jobs(
                 record.add(result)
                 progress.done += 1
                 progress.failed += result.verdict in FAILURES
+    for result in runner.endings():
+        record.add(result)
     record.group_findings()
 
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from delegate.backends.choice import BUILTIN
-from delegate.backends.local.session import Session
+from delegate.backends.bench import Bench
 from delegate.backends.precision import USUAL
+from delegate.backends.spec import PLAIN
 from delegate.check.test import Expected, Test
-from delegate.engine.evidence.pipeline import expectations
+from delegate.engine.evidence.expectations import expectations
 from delegate.engine.run.backend_runner import BackendRunner
 from delegate.engine.run.job import Job
 from delegate.engine.run.runner import Runner, RunnerOf
@@ -23,7 +23,7 @@ from delegate.reports import case_folder, reproducer
 from delegate.reports.progress import Progress
 from delegate.results.findings import known_faults
 from delegate.results.record import Record
-from delegate.results.result import FAILURES, WHOLE, Finding, Result, Verdict
+from delegate.results.result import EXIT, FAILURES, WHOLE, Finding, Result, Verdict
 from delegate.sources.cases import case_writer
 from delegate.workers.trace import Crash
 
@@ -55,7 +55,9 @@ def follow_up(
     def named(job: Job, result: Result) -> Result:
         """The result of a piece of a model does not list its operators."""
         nodes = job.test().graph.nodes if result.operator == WHOLE else ()
-        return known_faults.named(result, record.environment, [node.operator for node in nodes])
+        return known_faults.named(
+            replace(result, known=""), record.environment, [node.operator for node in nodes]
+        )
 
     def follow_if_safe(finding: Finding, runner_of: RunnerOf) -> None:
         if not runner.resuming:
@@ -68,7 +70,7 @@ def follow_up(
 
     def follow(finding: Finding, runner_of: RunnerOf) -> None:
         failure = finding.smallest
-        control = None if failure.backend == BUILTIN else runner_of(BUILTIN)
+        control = None if failure.backend == PLAIN.name else runner_of(PLAIN.name)
         job, result = shrink(job_of(failure), failure, runner_of(failure.backend), control, seconds)
         if result is not failure:
             finding.shrunk = result = named(job, result)
@@ -107,6 +109,8 @@ def _telling(findings: Sequence[Finding]) -> Iterator[Finding]:
     failures = [finding.smallest for finding in findings]
     alone = {(r.suite, r.backend, r.verdict) for r in failures if r.node is not None}
     for finding, r in zip(findings, failures, strict=True):
+        if r.id == EXIT:  # No test brings it about.
+            continue
         if r.node is not None or (r.suite, r.backend, r.verdict) not in alone:
             yield finding
 
@@ -129,7 +133,7 @@ def _folder_name(job: Job, failure: Result) -> str:
 
 def _shareable(job: Job, failure: Result, runner_of: RunnerOf, real: bool) -> tuple[Job, Result]:
     """A piece of a user's model as it is to be saved, seen to fail in the same way."""
-    test = replace(job.test(), remark="", samples=())
+    test = replace(job.test(), remark=None, doubt=None, samples=(), parts=())
     if test.graph.file:
         raise Unsupported("it fails only as the whole file, which is its own reproducer")
     for seed, amplitude in enumerate([1.0] if real else _AMPLITUDES, 1):
@@ -169,8 +173,8 @@ def _expected(test: Test, result: Result, runner_of: RunnerOf) -> Sequence[Expec
     return expected
 
 
-def _expectations(test: Test, is_wrong: bool, session: Session) -> Sequence[Expected] | Unsupported:
+def _expectations(test: Test, is_wrong: bool, bench: Bench) -> Sequence[Expected] | Unsupported:
     try:
-        return expectations(test, session, is_wrong=is_wrong)
+        return expectations(test, bench, is_wrong=is_wrong)
     except Unsupported as why:
         return why

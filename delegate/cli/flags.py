@@ -165,13 +165,22 @@ feeding_flags = _group(
         "--shape", "shapes", multiple=True, metavar="NAME=1,8,3", help="For extents that are -1."
     ),
     click.option(
-        "--pixel-range", metavar="BLACK,WHITE", help="For pictures. Default: 0,1 or all of 8 bits."
+        "--pixel-range",
+        metavar="BLACK,WHITE",
+        help="For pictures. Default: as the model's metadata says, or else 0,1 or all of 8 bits.",
     ),
+    click.option(
+        "--sample-rate",
+        type=click.IntRange(1000, 768_000),
+        metavar="HZ",
+        help="For sound. Default: as the model's metadata says, or else the file's own.",
+    ),
+    click.option("--signature", default="", metavar="KEY", help="Only this one. Default: all."),
     click.option(
         "--invokes",
         type=click.IntRange(1, MOST_INVOKES),
         metavar="N",
-        help="Invokes in a row, with new inputs. Default: 2, or 4 for a model with state.",
+        help="Invokes with seeded inputs, after any of your own. Default: 2 to 4.",
     ),
     click.option(
         "--seed", type=click.IntRange(0, 2**63), default=0, metavar="S", help="Other seeded inputs."
@@ -187,6 +196,8 @@ def feeding(flags: dict[str, Any]) -> Feeding:
         flags.get("reference"),
         parse_shapes(flags["shapes"]),
         parse_range(flags["pixel_range"]) if flags["pixel_range"] else None,
+        flags["signature"],
+        flags["sample_rate"],
     )
 
 

@@ -34,9 +34,9 @@ def command(paths: tuple[Path, ...], save_real_data: bool, **given: Any) -> int:
         from delegate.cli.failures import follow_up
         from delegate.engine.evidence import placement
         from delegate.reports import model_view
-        from delegate.sources.model.models import Models
+        from delegate.sources.model.models import Models, outlines
 
-        models = Models(paths, feeding)
+        models = Models(paths, feeding, resources)
         if options.outputs.explorer and len(models.models) > 1:
             raise click.UsageError("--explorer takes one model")
         jobs = models.listed_jobs()
@@ -45,6 +45,7 @@ def command(paths: tuple[Path, ...], save_real_data: bool, **given: Any) -> int:
         names = check.selected_backends(options, lambda backend: jobs)
         with check.checking(options, server) as (runner, record):
             record.model = models.models[0].graph
+            record.note_models(outlines(jobs))
             runner.load(names)
             jobs = models.jobs(runner, resources)
             check.run_jobs(options, lambda backend: jobs, runner, record, models.files())

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from delegate.backends import choice as backends
+from delegate.backends.spec import DEFAULT, PLAIN, THREADS_OPTION
 from delegate.cli import flags
 from delegate.cli.options import started
 
@@ -40,17 +40,15 @@ def command(file: Path, threads: list[int], seconds: float, **given: Any) -> int
     """Say on which backend a .tflite model is right and fastest."""
     options, feeding = flags.options(given), flags.feeding(given)
     asked = [backend.name for backend in options.choice.backends if options.choice.named]
-    own_threads = options.choice.options.get(backends.THREADS_OPTION, "")
+    own_threads = options.choice.options.get(THREADS_OPTION, "")
     threads = threads or [int(own_threads) if own_threads.isdecimal() and int(own_threads) else 1]
     # These two are the yardsticks, whichever backends were asked for.
-    chosen = {name: backends.BackendSpec(name) for name in backends.EMBEDDED}
+    chosen = {backend.name: backend for backend in (PLAIN, DEFAULT)}
     chosen |= {backend.name: backend for backend in options.choice.backends}
     with_threads = tuple(backend.with_threads(threads[0]) for backend in chosen.values())
     options = replace(options, choice=replace(options.choice, backends=with_threads))
     with (
-        started(
-            options, "delegate.sources.model.models", "delegate.backends.local.timing"
-        ) as server,
+        started(options, "delegate.sources.model.models", "delegate.engine.run.profile") as server,
         contextlib.ExitStack() as resources,
     ):
         from delegate.cli import check
@@ -61,7 +59,7 @@ def command(file: Path, threads: list[int], seconds: float, **given: Any) -> int
         from delegate.sources.model.models import Models
 
         assert server
-        models = Models([file], feeding)
+        models = Models([file], feeding, resources)
         if len(models.models) > 1:
             raise click.UsageError(f"profile takes one model, and {file} holds several")
         with check.checking(options, server) as (runner, record):
@@ -70,6 +68,8 @@ def command(file: Path, threads: list[int], seconds: float, **given: Any) -> int
                 record.environment.emulated.setdefault("cpu", emulation)
             runner.load(chosen)
             profile(models.jobs(runner, resources), runner, record, threads, seconds)
+            for result in runner.endings():
+                record.add(result)
             record.group_findings()
             if not speed.timed(record):
                 record.speed_problems.append("nothing could be timed")

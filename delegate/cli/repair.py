@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 from typing import Any
@@ -27,21 +28,24 @@ from delegate.errors import InputError
 def command(file: Path, output: Path, delegate_more: bool, **given: Any) -> int:
     """Write a copy of a .tflite model that the backends get right."""
     options, feeding = flags.options(given), flags.feeding(given)
-    with started(options, "delegate.sources.model.model_file") as server:
+    with (
+        started(options, "delegate.sources.model.model_file") as server,
+        contextlib.ExitStack() as resources,
+    ):
         from delegate.cli import check
         from delegate.repair.procedure import repair
         from delegate.reports import repair_view
         from delegate.sources.model.model_file import Model
 
         assert server
-        model = Model(file, feeding)
+        model = Model(file, feeding, resources)
         if files.is_stream(output):
             raise InputError(f"{output}: cannot write a model to it: it is not a regular file")
         files.check_writable(output, over_a_model=True)
         with check.checking(options, server) as (runner, record):
             runner.load(backend.name for backend in options.choice.backends)
-            record.environment.inputs += (f"{file.name}: {note}" for note in model.notes)
             repair(model, output, runner, record, more=delegate_more)
+            record.environment.inputs += (f"{file.name}: {note}" for note in model.notes)
         if not (record.repair and record.repair.output) and os.path.exists(output):
             record.environment.warn(f"{output} is from before this run, and was left as it is")
 

@@ -4,31 +4,17 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from delegate.backends import choice as backends
-from delegate.backends.choice import BackendSpec
+from delegate.backends.spec import BackendSpec
 from delegate.check import native_log
 from delegate.doctor import abi
 from delegate.doctor.check import Check
 from delegate.doctor.diagnosis import Diagnosis
-from delegate.errors import InputError
+from delegate.errors import LoadError
 from delegate.results.result import Result, Verdict
 
 if TYPE_CHECKING:
     from delegate.engine.run.job import Job
     from delegate.engine.run.runner import Runner
-
-_ARMNN_LACKS_IT = "No known backend"
-_OPENCL_HIDDEN = "OpenCL was hidden"
-_HOW_TO_GET = {
-    "CpuRef": "use an Arm NN built with ARMNNREF=1 (Debian: libarmnn-cpuref-backend33)",
-    "CpuAcc": "use an Arm CPU and an Arm NN built with ARMCOMPUTENEON=1 (Debian: "
-    "libarmnn-cpuacc-backend33); on x86, docker/cross-test --arch arm64",
-    "GpuAcc": "use an OpenCL GPU and an Arm NN built with ARMCOMPUTECL=1 (Debian: "
-    "libarmnn-gpuacc-backend33); on x86, docker/cross-test --arch arm64",
-}
-_HOW_TO_GET_OTHERS = (
-    "use the Arm NN of the backend's vendor; if the backend is a library of its own, give "
-    "--delegate-options dynamic-backends-path:FOLDER"
-)
 
 
 def check_backend(runner: "Runner", backend: BackendSpec, diagnosis: Diagnosis) -> Check:
@@ -46,22 +32,23 @@ def check_backend(runner: "Runner", backend: BackendSpec, diagnosis: Diagnosis) 
             detail = f"an ADD was not delegated, in float32, int8 or uint8: {declined[0].detail}"
             remedy = "see --delegate-options; `delegate-check sweep` shows what the backend takes"
             return Check(name, "failed", detail, remedy)
-    except InputError as error:
-        cause = str(error).removeprefix(f"cannot load {name}")
-        cause = cause.removeprefix(f" from {backend.library}").removeprefix(": ")
-        return _does_not_load(backend, cause, diagnosis)
+        endings = [each for each in runner.endings() if each.backend == name]
+    except LoadError as error:
+        return _does_not_load(backend, error, diagnosis)
     if result.verdict is not Verdict.PASS:
         return _fails(backend, f"{result.verdict} on {what}: {result.detail}", result, diagnosis)
-    how = "ran on TFLite's own kernel" if name == backends.BUILTIN else "was delegated"
+    how = "ran on TFLite's own kernel" if backend.is_plain else "was delegated"
     detail = f"{what} {how}, and is right" + "; it declines float32" * bool(declined)
-    if name == backends.WEBGPU:
+    if backend.on_gpu and not backend.library:
         detail += f"\non {runner.environment.gpu}"
-    if any(_OPENCL_HIDDEN in warning for warning in warnings):
+    if name in runner.without_opencl:
         detail += ", but only with OpenCL hidden: the delegate does not load otherwise"
         return Check(name, "warning", detail, "see OpenCL above; delegate-check hides it by itself")
+    if endings:
+        return _fails(backend, f"{detail}\n{endings[0].detail}", endings[0], diagnosis)
     if warnings:
         remedy = "the answer stands, but expect the same in your own program"
-        if backend.armnn_backends and not backends.is_armnn(backend.library or ""):
+        if backend.is_armnn and not backends.is_armnn(backend.library or ""):
             remedy = "give --backend external"
         lines = [detail, *(warning.removeprefix(f"{name}: ") for warning in warnings)]
         return Check(name, "warning", "\n".join(lines).replace(" | ", "\n"), remedy)
@@ -95,18 +82,20 @@ def _fails(backend: BackendSpec, detail: str, result: Result, diagnosis: Diagnos
     return Check(backend.name, "failed", detail, remedy)
 
 
-def _does_not_load(backend: BackendSpec, cause: str, diagnosis: Diagnosis) -> Check:
-    name, members = backend.name, backend.armnn_backends
-    if name == backends.WEBGPU:
-        problem, _, need = cause.partition("it needs ")
-        remedy = f"it needs {need}" if need else "mend or remove the Vulkan driver"
-        return Check(name, "failed", native_log.essence(problem).rstrip(":"), remedy)
-    if _ARMNN_LACKS_IT in cause and members:
-        lacking = next((member for member in members if cause.startswith(member)), members[0])
-        detail = f"this Arm NN does not offer it: {native_log.essence(cause)}"
-        return Check(name, "absent", detail, _HOW_TO_GET.get(lacking, _HOW_TO_GET_OTHERS))
+def _does_not_load(backend: BackendSpec, error: LoadError, diagnosis: Diagnosis) -> Check:
+    name, cause = backend.name, native_log.essence(error.cause)
+    if error.absent:
+        return Check(name, "absent", f"it is not offered here: {cause}", error.remedy)
     remedy = "check --delegate-options, and that the delegate was built for this runtime's version"
-    opencl = diagnosis.find("OpenCL")
-    if "GpuAcc" in members and opencl and opencl.status in ("warning", "failed"):
+    driver = diagnosis.find("OpenCL" if backend.library else "Vulkan")
+    if backend.on_gpu and driver and driver.status in ("warning", "failed") and backend.library:
         remedy = "see OpenCL above"
-    return Check(name, "failed", f"it does not load: {native_log.essence(cause)}", remedy)
+    elif backend.on_gpu and driver and not backend.library and driver.status != "absent":
+        remedy = "the Vulkan driver above may be too old for LiteRT: upgrade it, as to Mesa 25"
+        return Check(
+            name,
+            "failed",
+            f"it does not load: {cause}",
+            error.remedy if error.whole_library else remedy,
+        )
+    return Check(name, "failed", f"it does not load: {cause}", error.remedy or remedy)

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from delegate import files
-from delegate.backends import choice as backends
-from delegate.backends.choice import BackendSpec, Choice
+from delegate.backends.choice import Choice
 from delegate.backends.environment import this_machine
+from delegate.backends.spec import BackendSpec
 from delegate.doctor import abi, machine
 from delegate.doctor import diagnosis as report
 from delegate.doctor.backend import check_backend
@@ -122,7 +122,7 @@ def _examine_backends(
     for backend, check in zip(usable, checks, strict=True):
         is_asked_for = bool(backend.library) and choice.library_named
         if backend.name in facts.backends:
-            matters = choice.named or is_asked_for or backend.name == backends.BUILTIN
+            matters = choice.named or is_asked_for or backend.is_plain
             diagnosis.add(check, ExitCode.FAILED if matters else ExitCode.OK)
             continue
         facts.absent[backend.name] = check.detail

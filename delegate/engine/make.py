@@ -14,6 +14,7 @@ from delegate.graph.graph import Graph
 from delegate.graph.options import table_of
 from delegate.operators import registry
 from delegate.operators.entry import second_invoke
+from delegate.results.reasons import Reason
 
 _DECIMALS_PEOPLE_WRITE = (4, 5, 6)
 
@@ -31,22 +32,18 @@ def make(case: Case, *, generated: bool = False) -> Test:
     if not (mismatch := first_mismatch(graph, _expected(case), answers)):
         return Test(_graph(case), _expected(case), case=case)
     if decimals := _decimals_written(case, [*computed.outputs]):
-        remark = (
-            f"the expected values are the reference's, written to {decimals} decimals; "
-            "the answer was held to the reference's in full"
-        )
+        remark = Reason.EXPECTED_ROUNDED.note(decimals=decimals)
         return Test(graph, _expected(computed), case=case, remark=remark)
-    remark = f"the case's expected values disagree with the reference ({mismatch.detail})"
+    remark = Reason.EXPECTED_DISAGREES.note(mismatch.note)
     return Test(graph, _expected(case), case=case, remark=remark)
 
 
 def _from_reference(case: Case) -> Test:
-    remark = "the case gives no expected values, so they are those of"
     if not (entry := registry().get(case.operator)):
         require(not case.tolerance, f"a tolerance for {case.operator} needs expected values")
-        return Test(_graph(case), remark=f"{remark} TFLite's reference kernel")
+        return Test(_graph(case), remark=Reason.EXPECTED_FROM_KERNEL.note())
     case = replace(case, outputs=entry.answers(case), from_reference=False)
-    return Test(_graph(case), _expected(case), case=case, remark=f"{remark} the NumPy reference")
+    return Test(_graph(case), _expected(case), case=case, remark=Reason.EXPECTED_FROM_NUMPY.note())
 
 
 def options_table(case: Case) -> str | None:

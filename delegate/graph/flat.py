@@ -1,18 +1,22 @@
 """Reading a flatbuffer that may be damaged.
 
 The generated accessors trust every offset and length. These take only each field's slot and type
+from collections.abc import Mapping
+from typing import TypeAlias
+from delegate.graph.schema import Slot
 from the schema, and check all that they read against the size of the file.
 """
 
 import functools
 import mmap
 import struct
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from delegate.case import Array
-from delegate.graph.schema import layout
+from delegate.graph.schema import Slot, layout
 
 _STRUCTS = {format: struct.Struct(f"<{format}") for format in "?bBhHiIqQfd"}
 _VTABLE_HEADER = 4
@@ -21,22 +25,35 @@ _TABLE_COST = 1024
 _MOST_COST = 2**30
 
 
+# A table's name in TFLite's schema, or the fields of one from another.
+Kind: TypeAlias = str | Mapping[str, Slot]
+
+
 class Damaged(Exception):
     """The message completes "the file is damaged: ..."."""
 
 
 @functools.lru_cache(maxsize=256)
-def _fields(table: str, vtable: bytes) -> tuple[dict[str, int], bool]:
+def _fields(slots: tuple[tuple[str, int], ...], vtable: bytes) -> tuple[dict[str, int], bool]:
     """The offset of each known field that is set, and whether any other is."""
     offsets = dict(enumerate(memoryview(vtable).cast("H")))
-    known = {field: offsets.pop(slot.number, 0) for field, slot in layout(table).items()}
-    newest = max((slot.number for slot in layout(table).values()), default=-1)
+    known = {field: offsets.pop(number, 0) for field, number in slots}
+    newest = max((number for _, number in slots), default=-1)
     has_newer = any(offset for number, offset in offsets.items() if number > newest)
     return {field: offset for field, offset in known.items() if offset}, has_newer
 
 
+def _numbered(slots: Mapping[str, Slot]) -> tuple[tuple[str, int], ...]:
+    return tuple((field, slot.number) for field, slot in slots.items())
+
+
+@functools.cache
+def _numbers(table: str) -> tuple[tuple[str, int], ...]:
+    return _numbered(layout(table))
+
+
 class File:
-    def __init__(self, data: mmap.mmap) -> None:
+    def __init__(self, data: mmap.mmap | bytes) -> None:
         self.data = data
         self._size = len(data)
         self._budget = min(_MOST_COST, _TABLE_COST * len(data) // 4)
@@ -65,8 +82,9 @@ class File:
 
 
 class Table:
-    def __init__(self, file: File, name: str, position: int) -> None:
-        self._file, self.position, self._slots = file, position, layout(name)
+    def __init__(self, file: File, kind: Kind, position: int) -> None:
+        name, slots = (kind, layout(kind)) if isinstance(kind, str) else ("metadata", kind)
+        self._file, self.position, self._slots = file, position, slots
         vtable = position - file.number("i", position)
         file.check(vtable, _VTABLE_HEADER)
         size = file.number("H", vtable)
@@ -76,7 +94,8 @@ class Table:
         file.spend(_TABLE_COST + 16 * size)
         # Newer fields are those added to the schema after ours was taken.
         self._offsets, self.has_newer_fields = _fields(
-            name, file.data[vtable + _VTABLE_HEADER : vtable + size]
+            _numbers(kind) if isinstance(kind, str) else _numbered(slots),
+            file.data[vtable + _VTABLE_HEADER : vtable + size],
         )
 
     def has(self, field: str) -> bool:
@@ -109,15 +128,15 @@ class Table:
     def integers(self, field: str) -> tuple[int, ...]:
         return tuple(memoryview(self.raw(field, cost_of_a_byte=32)).cast("i"))
 
-    def table(self, field: str, name: str) -> "Table | None":
+    def table(self, field: str, kind: Kind) -> "Table | None":
         if not (offset := self._offsets.get(field)):
             return None
-        return Table(self._file, name, self._file.follow(self.position + offset))
+        return Table(self._file, kind, self._file.follow(self.position + offset))
 
     def count(self, field: str) -> int:
         return self.span(field)[1] // 4
 
-    def tables(self, field: str, name: str) -> list["Table"]:
+    def tables(self, field: str, kind: Kind) -> list["Table"]:
         start, size = self.span(field)
         places = range(start, start + size, 4)
-        return [Table(self._file, name, self._file.follow(place)) for place in places]
+        return [Table(self._file, kind, self._file.follow(place)) for place in places]

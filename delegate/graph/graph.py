@@ -93,6 +93,8 @@ class TensorSpec:
     # With it, `values` has only the elements that are stored.
     sparsity: Sparsity | None = None
     blocks: Blocks | None = None
+    # It holds a user's weights or inputs, or copies of them.
+    private: bool = False
 
     @property
     def dtype(self) -> np.dtype[Any] | None:
@@ -118,6 +120,10 @@ class TensorSpec:
         if self.sparsity:
             return values
         return values.reshape(self.shape if data.shape is None else data.shape)
+
+    def shape_at(self, invoke: int) -> Shape:
+        shape = self.values[min(invoke, len(self.values) - 1)].shape if self.values else None
+        return self.shape if shape is None else shape
 
     def holding(self, *values: Array) -> "TensorSpec":
         return replace(self, values=values, shape=self.shape if self.sparsity else values[0].shape)
@@ -145,6 +151,8 @@ class Node:
     custom_options: bytes = b""
     # Why it cannot be cut out, if it cannot.
     unsupported_reason: str = ""
+    # If its options are unknown: the subgraphs that no other node calls.
+    may_call: tuple[int, ...] = ()
 
     @property
     def operands(self) -> list[int]:
@@ -158,7 +166,8 @@ class Node:
     def calls(self) -> list[int]:
         """The numbers of the subgraphs that it runs."""
         defaults = option_tables.naming_subgraphs(self.options_table).items()
-        return [int(n) for name, none in defaults for n in np.ravel(self.options.get(name, none))]
+        named = (n for name, none in defaults for n in np.ravel(self.options.get(name, none)))
+        return [*map(int, named), *self.may_call]
 
     @property
     def label(self) -> str:
@@ -189,6 +198,14 @@ class Graph:
     # Its inputs and outputs as a caller sees them, with those that are constant or passed through.
     arguments: Sequence[int] = ()
     returns: Sequence[int] = ()
+    # The outputs under the signature's names for them.
+    output_names: Mapping[str, int] = field(default_factory=dict)
+    # Its model's metadata `reduced_precision_support`, such as `fp16accfp16`.
+    reduced_precision: bytes = b""
+
+    @property
+    def allows_float16(self) -> bool:
+        return b"fp16" in self.reduced_precision.partition(b"acc")[0]
 
     @property
     def is_one_node(self) -> bool:
@@ -202,6 +219,11 @@ class Graph:
     def has_state(self) -> bool:
         specs = (spec for each in self.reached() for spec in each.tensors.values())
         return any(spec.variable or spec.element == "resource" for spec in specs)
+
+    def entries(self) -> list["Graph"]:
+        """Of a model: the subgraphs that an application invokes."""
+        others = (each for each in self.subgraphs if each.signature_key)
+        return [self, *(replace(each, subgraphs=self.subgraphs) for each in others)]
 
     def called_by(self, nodes: Iterable[Node]) -> list["Graph"]:
         numbers = dict.fromkeys(number for node in nodes for number in node.calls)
@@ -222,6 +244,22 @@ class Graph:
     def feeds(self, invoke: int = 0) -> list[Array]:
         return [self.tensors[number].value(invoke) for number in self.inputs]
 
+    def input_shapes(self, invoke: int = 0) -> list[Shape]:
+        return [self.tensors[number].shape_at(invoke) for number in self.inputs]
+
+    def at(self, invokes: Sequence[int]) -> "Graph":
+        """With just these of its invokes, which must have inputs of one size."""
+        tensors = {
+            number: replace(
+                spec,
+                values=tuple(spec.values[min(n, len(spec.values) - 1)] for n in invokes),
+                shape=spec.shape_at(invokes[0]),
+            )
+            for number, spec in self.tensors.items()
+            if spec.values and not spec.constant
+        }
+        return self.updated(tensors)
+
     def updated(self, tensors: Mapping[int, TensorSpec]) -> "Graph":
         return replace(self, tensors={**self.tensors, **tensors})
 
@@ -234,7 +272,14 @@ class Graph:
         """Some of the nodes as a graph, which gives out whatever the others need of them."""
         inside = {node.number for node in nodes}
         needed = {n for node in self.nodes if node.number not in inside for n in node.operands}
-        return cut(self.tensors, nodes, needed.union(self.outputs), self.number)
+        return self.cut(nodes, needed.union(self.outputs))
+
+    def cut(self, nodes: Sequence[Node], needed: Iterable[int] = ()) -> "Graph":
+        return replace(
+            cut(self.tensors, nodes, needed, self.number),
+            subgraphs=self.subgraphs if any(node.calls for node in nodes) else (),
+            reduced_precision=self.reduced_precision,
+        )
 
     def __str__(self) -> str:
         if len(self.nodes) == 1:

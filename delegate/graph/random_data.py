@@ -1,15 +1,16 @@
 """Random values for a model's tensors: seeded inputs, and stand-ins for a user's data."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
-from delegate.case import Array, Shape
+from delegate.case import Array
 from delegate.errors import Unsupported
 from delegate.graph.graph import Graph, Node, Stored, TensorSpec
+from delegate.graph.index_ranges import index_ranges, is_plain_integer
 
 # The operands that decide a shape: axes, paddings, multiples, sizes.
 SHAPE_OPERANDS = {
@@ -36,33 +37,35 @@ SHAPE_OPERANDS = {
     "RANGE": (0, 1, 2),
     "STRIDED_SLICE": (1, 2, 3),
 }
-# The operand that holds indices.
-_INDICES = {
-    **dict.fromkeys(("EMBEDDING_LOOKUP", "ONE_HOT", "SCATTER_ND", "SPARSE_TO_DENSE"), 0),
-    **dict.fromkeys(("GATHER", "GATHER_ND", "REVERSE_SEQUENCE"), 1),
-    **{f"UNSORTED_SEGMENT_{kind}": 1 for kind in ("MAX", "MIN", "PROD", "SUM")},
-}
 # The operand for which zero or a negative number is no use.
 _POSITIVE = {"LOG": 0, "SQRT": 0, "RSQRT": 0, "POW": 0, "DIV": 1, "FLOOR_DIV": 1, "FLOOR_MOD": 1}
 _BIAS = 1000
 _PLAIN_INTEGER = 100
 
+# The ends of floats. For quantised and 8-bit types, shares of the whole range from the zero point.
+Span: TypeAlias = tuple[float, float]
+USUAL_SPAN = (-1.0, 1.0)
+
 
 class Maker:
-    def __init__(self, graph: Graph, seed: int = 0) -> None:
+    def __init__(self, graph: Graph, seed: int = 0, *, cautious: bool = False) -> None:
+        """`cautious`: plain integers are only 0 or 1, which suits most lengths and indices."""
+        self.cautious = cautious
         self._graph = graph
         self._seed = seed
-        self._users: dict[int, list[tuple[Node, int]]] = defaultdict(list)
-        for node in graph.nodes:
-            for position, number in enumerate(node.inputs):
-                self._users[number].append((node, position))
-        self._has_indices = any(
-            node.operator in _INDICES for each in graph.reached() for node in each.nodes
-        )
+        self._indices = index_ranges(graph)
+        self._positive = {
+            node.inputs[position]
+            for node in graph.nodes
+            if (position := _POSITIVE.get(node.operator, len(node.inputs))) < len(node.inputs)
+        }
 
-    def value(self, number: int, amplitude: float = 1.0, invoke: int = 0) -> Array:
-        """Values that suit the tensor's type, quantisation and use, within a share of its range."""
-        spec, users = self._graph.tensors[number], self._users[number]
+    def is_index(self, number: int) -> bool:
+        return number in self._indices
+
+    def value(self, number: int, span: Span = USUAL_SPAN, invoke: int = 0) -> Array:
+        """Values that suit the tensor's type, quantisation and use."""
+        spec = self._graph.tensors[number]
         random = np.random.default_rng([self._seed, number, invoke])
         dtype, shape = spec.dtype, spec.shape
         if spec.sparsity and dtype is not None:
@@ -71,59 +74,44 @@ class Maker:
             return random.integers(0, 256, spec.raw().size, np.uint8)
         if dtype.kind == "b":
             return np.asarray(random.random(shape) < 0.5)
-        positive = any(_POSITIVE.get(node.operator) == position for node, position in users)
         if dtype.kind in "fc":
-            parts = random.uniform(0.05 if positive else -1, 1, (1 + (dtype.kind == "c"), *shape))
-            values = parts[0] + 1j * parts[1] if dtype.kind == "c" else parts[0]
-            return np.asarray(amplitude * values, dtype)
-        for node, position in users:
-            if _INDICES.get(node.operator) == position:
-                extents = np.maximum(self._extents(node, spec), 1)
-                return np.asarray(random.integers(0, extents, shape), dtype)
-        centre, low, high = self._range(spec, amplitude)
-        low = min(centre + 1, high) if positive else low
-        return np.asarray(random.integers(low, max(high, low), shape, dtype, endpoint=True))
+            reach = max(map(abs, span))
+            span = (reach / 20, reach) if number in self._positive else span
+            parts = random.uniform(*span, (1 + (dtype.kind == "c"), *shape))
+            return np.asarray(parts[0] + 1j * parts[1] if dtype.kind == "c" else parts[0], dtype)
+        bounds = np.iinfo(dtype)
+        ends = self._indices.get(number) or self._range(number, span)
+        if self.cautious and is_plain_integer(spec) and dtype.itemsize > 1:
+            ends = number in self._positive, 1
+        low, high = (np.broadcast_to(end, shape).clip(bounds.min, bounds.max) for end in ends)
+        low, high = np.asarray(low, dtype), np.asarray(np.maximum(low, high), dtype)
+        values = np.asarray(random.integers(low, high, shape, dtype, endpoint=True))
+        # Faults gather at the ends, which chance would seldom reach.
+        if is_lone_integer(spec) and invoke in (0, 2):
+            return low if invoke else high
+        if values.size > 1 and invoke == 0:
+            values.flat[0], values.flat[-1] = low.flat[0], high.flat[-1]
+        return values
 
-    def _range(self, spec: TensorSpec, amplitude: float) -> tuple[int, int, int]:
+    def _range(self, number: int, span: Span) -> tuple[int, int]:
+        spec = self._graph.tensors[number]
         assert spec.dtype is not None
-        bounds = np.iinfo(spec.dtype)
+        bounds, is_positive = np.iinfo(spec.dtype), number in self._positive
         if not spec.scales and spec.dtype.itemsize > 1:
-            # It may become an index further on, and any table has rows 0 and 1.
-            return 0, 0, 1 if self._has_indices else _PLAIN_INTEGER
+            # Beside indices, it is most likely a mask.
+            return is_positive, 1 if self._indices else _PLAIN_INTEGER
         centre = int(spec.scales.zero_point[0]) if spec.scales else 0
         centre = min(max(centre, bounds.min), bounds.max)
-        reach = math.ceil(amplitude * (_BIAS if bounds.bits > 16 else 2**bounds.bits))
+        reach = _BIAS if bounds.bits > 16 else 2**bounds.bits
+        low, high = centre + math.floor(span[0] * reach), centre + math.ceil(span[1] * reach)
         # TFLite's signed weights are symmetric: never -128.
         least = bounds.min + (spec.constant and bounds.min < 0)
-        return centre, max(least, centre - reach), min(bounds.max, centre + reach)
+        return max(least, centre + 1 if is_positive else low), high
 
-    def _extents(self, node: Node, indices: TensorSpec) -> Array:
-        """What each index must stay below. It broadcasts against the indices."""
-        operands = [self._graph.tensors[number].shape for number in node.operands]
-        output = self._graph.tensors[node.results[0]].shape if node.results else ()
-        depth = indices.shape[-1] if indices.shape else 1
-        extents: int | Shape
-        try:
-            match node.operator:
-                case "EMBEDDING_LOOKUP":
-                    extents = operands[1][0]
-                case "GATHER":
-                    extents = operands[0][node.options.get("axis", 0)]
-                case "GATHER_ND":
-                    extents = operands[0][:depth]
-                case "REVERSE_SEQUENCE":
-                    extents = operands[0][node.options.get("seq_dim", 0)]
-                case "ONE_HOT":
-                    extents = output[node.options.get("axis", 0)]
-                case "SCATTER_ND":
-                    extents = output[:depth]
-                case "SPARSE_TO_DENSE":
-                    extents = min(output)
-                case _:
-                    extents = output[0]
-            return np.broadcast_to(np.array(extents), indices.shape)
-        except (IndexError, ValueError):
-            return np.array(1)  # A malformed node, which TFLite will reject.
+
+def is_lone_integer(spec: TensorSpec) -> bool:
+    """Such as a position. It takes three invokes to reach its ends and a value between them."""
+    return is_plain_integer(spec) and math.prod(spec.shape) == 1 and not spec.constant
 
 
 def shape_deciding(graph: Graph) -> set[int]:
@@ -159,7 +147,8 @@ def anonymous(graph: Graph, seed: int, amplitude: float) -> Graph:
             raise Unsupported("strings cannot be replaced by random ones")
         if spec.constant or number in graph.inputs:
             invokes = range(1 if spec.constant else graph.invokes)
-            made = (maker.value(number, amplitude, invoke) for invoke in invokes)
+            made = (maker.value(number, (-amplitude, amplitude), invoke) for invoke in invokes)
             values = spec.values if number in kept else tuple(made)
-        tensors[number] = replace(spec, values=values, name="")
-    return Graph(tensors, graph.nodes, graph.inputs, graph.outputs, number=graph.number)
+        tensors[number] = replace(spec, values=values, name="", private=False)
+    piece = Graph(tensors, graph.nodes, graph.inputs, graph.outputs, number=graph.number)
+    return replace(piece, reduced_precision=graph.reduced_precision)

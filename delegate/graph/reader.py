@@ -1,8 +1,10 @@
 """Reading a user's `.tflite` file. It is mapped, and no weight is touched."""
 
+import contextlib
 import math
 import mmap
 import stat
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,7 @@ from delegate.files import naming
 from delegate.graph import options as option_tables
 from delegate.graph.flat import Damaged, File, Table
 from delegate.graph.graph import Graph, Node, Stored, TensorSpec
-from delegate.graph.schema import NEWER, layout, names
+from delegate.graph.schema import NEWER, REDUCED_PRECISION, layout, names
 from delegate.graph.tensor_reader import encoding
 
 # docs/reference/models.md states these.
@@ -27,6 +29,18 @@ MOST_RUN_TIME_BYTES = 4096 * limits.MIB
 
 def read(path: Path) -> Graph:
     """The main subgraph, which holds the others. Raises InputError."""
+    with _reading(path) as reader:
+        return reader.main_graph()
+
+
+def metadata(path: Path, name: bytes) -> bytes:
+    """Empty if the model has none of that name. Raises InputError."""
+    with _reading(path) as reader:
+        return reader.metadata(name)
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator["_Reader"]:
     with naming(path):
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -41,7 +55,7 @@ def read(path: Path) -> Graph:
         with data:
             # A scratch file has no name of its own, only one under /proc.
             named = path.resolve() if path.resolve().exists() else path
-            return _Reader(File(data), str(named)).main_graph()
+            yield _Reader(File(data), str(named))
     except Damaged as problem:
         raise InputError(f"{path}: the model is truncated or damaged: {problem}") from None
     except Unsupported as problem:
@@ -65,18 +79,32 @@ class _Reader:
             key, number = _text(signature, "SignatureKey"), signature.scalar("SubgraphIndex")
             if number >= len(graphs):
                 raise Damaged(f"the signature {key!r} refers to a subgraph that is not there")
-            inputs = signature.tables("Inputs", "TensorMap")
+            inputs, outputs = (
+                {
+                    _text(t, "Name"): t.scalar("TensorIndex")
+                    for t in signature.tables(s, "TensorMap")
+                }
+                for s in ("Inputs", "Outputs")
+            )
+            key = key or f"subgraph{number}"
             graphs[number] = replace(
-                graphs[number],
-                signature_key=key or f"subgraph{number}",
-                input_names={_text(each, "Name"): each.scalar("TensorIndex") for each in inputs},
+                graphs[number], signature_key=key, input_names=inputs, output_names=outputs
             )
         if not graphs or not graphs[0].nodes:
             raise Unsupported("the model has no nodes")
         for graph in graphs:
             check_size(graph)
-        graphs = [replace(graph, first_is_pinned=graphs[0].is_pinned) for graph in graphs]
+        pinned, hint = graphs[0].is_pinned, self.metadata(REDUCED_PRECISION)[:64]
+        graphs = [replace(g, first_is_pinned=pinned, reduced_precision=hint) for g in graphs]
+        graphs = _with_unknown_calls(graphs)
         return replace(graphs[0], subgraphs=graphs[1:])
+
+    def metadata(self, name: bytes) -> bytes:
+        for entry in self._model.tables("Metadata", "Metadata"):
+            if entry.raw("Name") == name and entry.scalar("Buffer") < len(self._buffers):
+                _, start, size, _ = self._buffers[entry.scalar("Buffer")]
+                return self._file.data[start : start + size]
+        return b""
 
     def _outside(self, offset: int, size: int) -> tuple[int, int] | None:
         """A converter may put data after the flatbuffer. An offset of 0 or 1 says it did not."""
@@ -171,6 +199,18 @@ class _Reader:
             custom_options,
             why_not,
         )
+
+
+def _with_unknown_calls(graphs: list[Graph]) -> list[Graph]:
+    """A node whose options cannot be read may be what calls the subgraphs that no other does."""
+    called = {number for graph in graphs for node in graph.nodes for number in node.calls}
+    free = [g for g in graphs[1:] if not (g.number in called or g.signature_key or g.is_pinned)]
+
+    def calling(graph: Graph, node: Node) -> Node:
+        others = tuple(each.number for each in free if each.number != graph.number)
+        return replace(node, may_call=others) if node.unsupported_reason else node
+
+    return [replace(g, nodes=[calling(g, node) for node in g.nodes]) if free else g for g in graphs]
 
 
 def check_size(graph: Graph) -> None:

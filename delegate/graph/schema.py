@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 VERSION = 3
 ALIGNMENT = 16  # LiteRT warns about a constant that is aligned to less, and copies it.
+REDUCED_PRECISION = b"reduced_precision_support"
 NEWER = "newer than the schema that this tool has"
 
 _ENTRIES = json.loads(Path(__file__).with_suffix(".json").read_bytes())

@@ -13,7 +13,7 @@ import numpy as np
 
 from delegate.graph import options as option_tables
 from delegate.graph.graph import Graph, Node, Sparsity, TensorSpec
-from delegate.graph.schema import ALIGNMENT, VERSION, enum, layout
+from delegate.graph.schema import ALIGNMENT, REDUCED_PRECISION, VERSION, enum, layout
 
 _WORD = struct.Struct("<I")
 
@@ -37,6 +37,9 @@ def write(graph: Graph) -> bytes:
     codes: list[Table] = []
     subgraphs = [_subgraph(each, codes, buffers) for each in (graph, *graph.subgraphs)]
     model = {"Version": VERSION, "OperatorCodes": codes, "Subgraphs": subgraphs, "Buffers": buffers}
+    if graph.reduced_precision:
+        model["Metadata"] = [Table("Metadata", {"Name": REDUCED_PRECISION, "Buffer": len(buffers)})]
+        buffers.append(Table("Buffer", {"Data": graph.reduced_precision}))
     return flatbuffer(Table("Model", model))
 
 

@@ -1,6 +1,7 @@
 """Judging the run as a whole, by the command line's rules, from the items' reports."""
 
 import functools
+import json
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from delegate.pytest_support.node import Node
 from delegate.pytest_support.order import NAME, as_usage_error, printed
 from delegate.reports import publish, terminal
 from delegate.reports.outputs import Outputs
-from delegate.results.result import Result, Verdict
+from delegate.results.stored.saved import result_from
+from delegate.sources.model.models import outlines
 
 _FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
@@ -42,9 +44,12 @@ class Controller:
         self._record = publish.new_record(Environment(), self._outputs)
         config.add_cleanup(self._record.close)
         self._order = order.from_flags(config, self._record.baseline)
+        listed = [job for model in self._order.models for job in model.listed_jobs()]
+        self._record.note_models(outlines(listed))
         # Under pytest-xdist this one collects nothing, and so starts nothing.
         self.own_node = Node(config, lambda: self._order)
         self._environments: list[Environment] = []
+        self._endings: list[str] = []
         self._reported: set[str] = set()
         self._summary = ""
 
@@ -62,31 +67,33 @@ class Controller:
         if "error" in output:
             where = f" (on {node.gateway.spec.ssh})" if node.gateway.spec.ssh else ""
             raise pytest.UsageError(output["error"] + where)
+        self._endings += output.get("endings", [])
         if "environment" in output:
             self._environments.append(Environment(**output["environment"]))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if not report.nodeid.startswith(f"{NAME}::"):
             return
-        facts: dict[str, Any] = dict(report.user_properties)
-        if "verdict" not in facts:
-            # A backend stopped loading or a node went down, so the results have a gap.
-            self._record.environment.interrupted |= report.failed
-        elif report.when == "call":
+        if stored := vars(report).get(NAME):
             self._reported.add(report.nodeid)
-            operator, verdict = facts.get("operator", ""), Verdict(facts["verdict"])
-            result = Result(facts["id"], "", "", operator, facts["backend"], verdict)
-            if self._order.counts(result):
+            if self._order.counts(result := result_from(json.loads(stored), report.nodeid)):
                 self._record.add(result)
+        elif report.failed:  # A backend stopped loading or a node went down: a gap in the results.
+            self._record.environment.interrupted = True
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self.own_node.environment:
             self._environments.append(self.own_node.environment)
         if not self._reported:
             return
+        endings = (result_from(json.loads(e), NAME) for e in self._endings + self.own_node.endings)
+        for result in {each.backend: each for each in endings}.values():
+            self._record.add(result)
+            self._record.environment.warn(f"{result.backend}: {result.detail}")
         merged = self._record.environment
         for environment in self._environments:
-            merged.named = environment.named
+            merged.named, merged.delegate = environment.named, environment.delegate
+            merged.of_named_delegate = environment.of_named_delegate
             merged.absent |= environment.absent
             for warning in environment.warnings:
                 merged.warn(warning)

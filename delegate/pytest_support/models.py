@@ -2,7 +2,6 @@
 
 import contextlib
 
-from delegate.backends.choice import BUILTIN
 from delegate.engine.run.job import Job
 from delegate.engine.run.runner import Runner
 from delegate.sources.model.model_file import Model
@@ -20,7 +19,6 @@ class ModelJobs:
     def runnable(self, job: Job) -> Job:
         """A model's job with its values, or any other job as it is."""
         if job.id in self._models and job.id not in self._ready:
-            with contextlib.closing(self._runner.on(BUILTIN)) as builtin:
-                jobs = self._models[job.id].jobs(builtin, self._resources)
+            jobs = self._models[job.id].jobs(self._runner, self._resources)
             self._ready |= {each.id: each for each in jobs}
         return self._ready.get(job.id, job)

@@ -16,8 +16,9 @@ from delegate.engine.run.start import fork_server
 from delegate.errors import InputError
 from delegate.pytest_support.models import ModelJobs
 from delegate.pytest_support.order import NAME, Order, as_usage_error, printed
-from delegate.reports import terminal
+from delegate.reports import json_report, terminal
 from delegate.reports.text import printable
+from delegate.results.record import fails
 from delegate.results.result import FAILURES, Result, Verdict
 from delegate.sources.naming import slug
 
@@ -32,6 +33,8 @@ class Node:
         self._resources = contextlib.ExitStack()
         self._backends: dict[str, BackendRunner] = {}
         self.environment: Environment | None = None
+        # As JSON: the results of backends that failed when they were destroyed.
+        self.endings: list[str] = []
         config.add_cleanup(self._resources.close)
         # Otherwise pytest would also search the current folder, which on a board is anything.
         if config.args_source is not pytest.Config.ArgsSource.ARGS:
@@ -86,6 +89,16 @@ class Node:
         job = self._models.runnable(job)
         return self._runner.annotated(job, *self._backends[backend].judge([job]))
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """The controller gets the whole result, and pytest-xdist carries it there."""
+        report = yield
+        if isinstance(item, CaseItem) and report.when == "call":
+            vars(report)[NAME], item.result = item.result, ""
+        return report
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         with self._resources:
@@ -93,6 +106,8 @@ class Node:
             if exitstatus != pytest.ExitCode.INTERRUPTED:
                 for runner in self._backends.values():
                     runner.close()
+                endings = self._runner.endings() if self.environment else ()
+                self.endings = self._output["endings"] = list(map(json_report.encode, endings))
         if self.environment:
             self._output["environment"] = dataclasses.asdict(self.environment)
 
@@ -115,6 +130,8 @@ class CaseItem(pytest.Item):
         self.backend = backend
         self._node = node
         self._job = job
+        # As JSON, until it is reported.
+        self.result = ""
         self.extra_keyword_matches |= {job.operator, job.suite, job.name}
         if job.origin[:1] == ("model",) and self.config.pluginmanager.hasplugin("xdist"):
             # With --dist=loadgroup, one board then checks the whole of a model.
@@ -138,6 +155,7 @@ class CaseItem(pytest.Item):
             "emulated": ", ".join(environment.emulated) if environment else "",
         }
         self.user_properties += [(k, printable(v)) for k, v in properties.items() if v]
+        self.result = json_report.encode(result)
         self._conclude(result)
 
     def _conclude(self, result: Result) -> None:
@@ -150,9 +168,8 @@ class CaseItem(pytest.Item):
                 news = "unexpected pass" if verdict is Verdict.PASS else verdict
                 _fail(f"{news}, where the baseline has {expected}\n{_evidence(result)}")
             if verdict in FAILURES:
-                standing = "newer than" if order.baseline.is_new(result) else "as in"
-                pytest.xfail(f"{standing} the baseline: {reason}")
-        elif verdict.fails(order.require_delegation):
+                pytest.xfail(f"as in the baseline: {reason}")
+        elif fails(result, order.require_delegation):
             _fail(f"{verdict}\n{_evidence(result)}")
         if verdict is not Verdict.PASS:
             pytest.skip(reason)

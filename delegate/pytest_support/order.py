@@ -92,7 +92,8 @@ def from_flags(config: pytest.Config, baseline: Baseline | None) -> Order:
     models: list[Model] = []
     if flags.delegate_models:
         feeding = Feeding([Path(path) for path in flags.delegate_input or ()])
-        models = Models([Path(path) for path in flags.delegate_models], feeding).models
+        config.add_cleanup((samples := contextlib.ExitStack()).close)
+        models = Models([Path(path) for path in flags.delegate_models], feeding, samples).models
         # Only their names: a node makes them itself.
         listed = (job for model in models for job in model.listed_jobs())
         names = [replace(job, recipe=refusal("not observed"), review=None) for job in listed]

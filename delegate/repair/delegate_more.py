@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from delegate.check import partitions
 from delegate.graph.graph import Graph
 from delegate.graph.patching import Place
 from delegate.graph.replacement import NotApplicable, Replacement
@@ -12,7 +13,7 @@ from delegate.repair import edits
 from delegate.repair.proof import Changes, Check, Checker
 from delegate.reports.console import say
 from delegate.reports.text import counted
-from delegate.results.result import Edit, Result, Verdict
+from delegate.results.result import RIGHT, Edit, Result, Verdict
 
 
 class _Rewritten(NamedTuple):
@@ -45,7 +46,7 @@ def delegate_more(checker: Checker, changes: Changes, check: Check) -> tuple[Cha
 def _on_the_cpu(check: Check, changes: Changes) -> Iterator[tuple[Result, list[Place]]]:
     """Each partition of TFLite's own, without the nodes that a repair has edited."""
     for whole in check.wholes:
-        for step in whole.plan:
+        for step in partitions.joined(whole.plan):
             places = [(step.subgraph, node) for node in step.nodes if not step.delegated]
             origins = (check.origins.get(place, place) for place in places)
             yield whole, [place for place in origins if place not in changes]
@@ -78,6 +79,10 @@ def _rewritten(graphs: Mapping[int, Graph], place: Place) -> Iterator[_Rewritten
 
 
 def _is_better(after: Sequence[Result], before: Sequence[Result]) -> bool:
-    gains = [len(old.plan) - len(new.plan) for old, new in zip(before, after, strict=True)]
-    is_right = all(whole.verdict in (Verdict.PASS, Verdict.FALLBACK) for whole in after)
+    gains = [_steps(old) - _steps(new) for old, new in zip(before, after, strict=True)]
+    is_right = all(whole.verdict in RIGHT for whole in after)
     return is_right and min(gains) >= 0 and max(gains) > 0
+
+
+def _steps(whole: Result) -> int:
+    return len(partitions.joined(whole.plan))

@@ -56,7 +56,7 @@ def _each(
 
 
 def _barriers(graph: Graph, node: Node) -> Iterator[Candidate]:
-    """A RESHAPE to the same shape keeps a delegate from fusing nodes or sharing their memory."""
+    """A node that changes nothing keeps a delegate from fusing nodes or sharing their memory."""
 
     def barrier(place: str, apply: Callable[[Replacement], None]) -> Candidate:
         name = f"a barrier {place} node {node.number}"
@@ -77,7 +77,7 @@ def _barriers(graph: Graph, node: Node) -> Iterator[Candidate]:
 def _before(positions: Sequence[int], edit: Replacement) -> None:
     inputs = list(edit.node.inputs)
     for position in positions:
-        inputs[position] = edit.reshape(inputs[position], edit.tensor(inputs[position]))
+        inputs[position] = _copy(edit, inputs[position], edit.tensor(inputs[position]))
     edit.keep(inputs, edit.node.outputs)
 
 
@@ -86,7 +86,14 @@ def _after(edit: Replacement) -> None:
     only_if(node.outputs and node.results == list(node.outputs))
     edit.keep(node.inputs, inner := [edit.tensor(number) for number in node.outputs])
     for source, target in zip(inner, node.outputs, strict=True):
-        edit.reshape(source, target)
+        _copy(edit, source, target)
+
+
+def _copy(edit: Replacement, source: int, target: int) -> int:
+    """A TRANSPOSE that moves no axis. Unlike a RESHAPE, it suits any size."""
+    if not (rank := len(edit.spec(source).shape)):
+        return edit.reshape(source, target)
+    return edit.add("TRANSPOSE", [source, edit.constant(range(rank))], target, "TransposeOptions")
 
 
 def _pin(edit: Replacement) -> None:

@@ -1,7 +1,6 @@
 """Where in the original model a failure lies."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from delegate.check import unsupported_reasons
@@ -44,13 +43,23 @@ def likeness(graph: Graph, nodes: Sequence[Node]) -> tuple[str, ...]:
 def of_whole(job: Job, failure: Result, runner: BackendRunner) -> list[Fault]:
     """For a model that fails though no node does. Empty if no part fails when it is cut out."""
     narrowed, result = shrink(job, failure, runner, None, 0)
-    if result is failure:
+    if result is failure or narrowed.test().graph.file:
         return []
     test = narrowed.test()
-    graph = next(each for each in job.test().graph.reached() if each.number == test.graph.number)
+    whole = job.test()
+    offered = (
+        each for own in (whole, *(p.test for p in whole.parts)) for each in own.graph.reached()
+    )
+    # At the size at which it fails.
+    graph = next(
+        each
+        for each in offered
+        if each.number == test.graph.number
+        and all(each.tensors[n].shape == spec.shape for n, spec in test.graph.tensors.items())
+    )
 
     def fails(nodes: Sequence[Node]) -> bool:
-        piece = job.of(replace(test, graph=graph.piece(nodes)))
+        piece = job.of(test.of(graph.piece(nodes)))
         return runner.attempt(piece).verdict is result.verdict
 
     # A model's layers repeat, and narrowing down to each would take a round of its own.

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TextIO, cast
 
 from delegate import files
-from delegate.backends.choice import BUILTIN
+from delegate.backends.spec import BackendSpec
+from delegate.check import partitions
 from delegate.engine.evidence import placement
 from delegate.engine.run.runner import Runner
 from delegate.repair.delegate_more import delegate_more
@@ -51,7 +52,7 @@ def repair(
             account.after, account.invokes = _shares(check, checker), checker.new_invokes
             shown = check
         finally:
-            _record(shown.results, record)
+            _record([*shown.results, *runner.endings()], record)
 
 
 def _record(results: Sequence[Result], record: Record) -> None:
@@ -69,14 +70,16 @@ def _shares(check: Check, checker: Checker) -> list[Share]:
         # The node that calls a pinned one stands for it. Nodes that moved out stand for theirs.
         moved = {step.subgraph for step in whole.plan if step.delegated} - set(checker.graphs)
         calls = {check.origins[subgraph, 0] for subgraph in moved}
-        plan = [step for step in whole.plan if step.subgraph in offered | moved]
+        plan = [s for s in partitions.joined(whole.plan) if s.subgraph in offered | moved]
         steps = []
         for step in plan:
             origins = [check.origins.get((step.subgraph, node)) for node in step.nodes]
             if count := sum(step.subgraph in moved or each not in calls for each in origins):
                 steps.append((count, step.delegated))
         has_run = whole.verdict in (Verdict.PASS, Verdict.FALLBACK, Verdict.WRONG)
-        is_single = checker.graphs[whole.subgraph].is_one_node and whole.backend != BUILTIN
+        is_single = (
+            checker.graphs[whole.subgraph].is_one_node and not BackendSpec(whole.backend).is_plain
+        )
         if has_run and is_single and not plan:
             steps = [(1, whole.verdict is not Verdict.FALLBACK)]
         delegated, nodes = sum(n for n, taken in steps if taken), sum(n for n, _ in steps)

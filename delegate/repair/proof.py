@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from delegate.backends.choice import BUILTIN
+from delegate.backends.spec import PLAIN
 from delegate.engine.run.job import Job
 from delegate.engine.run.runner import Runner
 from delegate.errors import Unsupported
@@ -18,9 +18,9 @@ from delegate.graph.patching import Place
 from delegate.graph.replacement import Replacement
 from delegate.repair import faults
 from delegate.repair.faults import Fault, Site
+from delegate.repair.resizing import Resizing
 from delegate.reports.progress import Progress
 from delegate.results.result import FAILURES, Result, Verdict
-from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.model_file import Model
 
 Changes: TypeAlias = Mapping[Place, Replacement]
@@ -55,7 +55,7 @@ class Check:
 class _Sample(NamedTuple):
     """The original on one set of inputs."""
 
-    feeding: Feeding
+    model: Model
     jobs: list[Job]
 
 
@@ -74,11 +74,12 @@ class Checker:
         self._model, self._runner, self._backends = model, runner, backends
         self._resources, self._path, self._name = resources, path, name
         # The user's inputs, and then all others on which some file has failed.
-        self._seen = [_Sample(model.feeding, self._observed(model, resources))]
+        self._seen = [_Sample(model, model.jobs(runner, resources))]
         self._unseen: _Sample | None = None
         wholes = _wholes(self._seen[0].jobs)
         # The subgraphs, with their values.
         self.graphs = {each.number: each for whole in wholes for each in whole.reached()}
+        self._resizing = Resizing(wholes, runner)
         usual = _INVOKES_WITH_STATE if any(whole.has_state for whole in wholes) else _INVOKES
         self._invokes = max(usual, model.feeding.invokes or 0)
 
@@ -96,7 +97,7 @@ class Checker:
     def fails_with_no_delegate(self, place: Place) -> bool:
         """Whether this node of the original fails on TFLite's own kernel."""
         jobs = [job for job in self._seen[0].jobs if (job.subgraph, job.node) == place]
-        with contextlib.closing(self._runner.on(BUILTIN)) as builtin:
+        with contextlib.closing(self._runner.on(PLAIN.name)) as builtin:
             return any(result.verdict in FAILURES for result in builtin.judge(jobs))
 
     def prove(self, changes: Changes, first: Collection[Place] = ()) -> Check:
@@ -133,16 +134,13 @@ class Checker:
     def _new_sample(self) -> _Sample:
         given, seed = self._model.feeding, self._model.feeding.seed + len(self._seen)
         # A model may not be defined for seeded values alone, as where an input holds a length.
-        for inputs, earlier in (((), 0), (given.inputs, self._model.graph.invokes)):
-            feeding = replace(given, inputs=inputs, seed=seed, invokes=earlier + self._invokes)
-            jobs = self._observed(Model(self._model.path, feeding), self._resources)
+        for inputs in ((), given.inputs):
+            feeding = replace(given, inputs=inputs, seed=seed, invokes=self._invokes)
+            model = Model(self._model.path, feeding, self._resources)
+            jobs = model.jobs(self._runner, self._resources)
             if not (given.inputs and _unsupported_reason(jobs)):
                 break
-        return _Sample(feeding, jobs)
-
-    def _observed(self, model: Model, resources: contextlib.ExitStack) -> list[Job]:
-        with contextlib.closing(self._runner.on(BUILTIN)) as builtin:
-            return model.jobs(builtin, resources)
+        return _Sample(model, jobs)
 
     @contextlib.contextmanager
     def _edited(self, sample: _Sample, changes: Changes) -> Iterator[tuple[list[Job], Check]]:
@@ -156,10 +154,9 @@ class Checker:
             yield [], Check(problem=f"the file cannot be edited: {why}")
             return
         with contextlib.ExitStack() as resources:
-            model = Model(path, sample.feeding, name=self._name)
-            model.feed_like(_wholes(sample.jobs))
-            jobs = self._observed(model, resources)
-            problem = _difference(sample.jobs, jobs)
+            model = Model(path, sample.model.feeding, resources, name=self._name, like=sample.model)
+            jobs = model.jobs(self._runner, resources)
+            problem = _difference(sample.jobs, jobs) or self._resizing.difference(model.graph)
             yield [] if problem else jobs, Check(problem=problem, origins=origins)
 
     def _check(self, sample: _Sample, changes: Changes, first: Collection[Place]) -> Check:
@@ -209,6 +206,12 @@ def _wholes(jobs: Sequence[Job]) -> list[Graph]:
     return [job.test().graph for job in jobs if job.node is None]
 
 
+def _at_each_size(jobs: Sequence[Job]) -> list[Graph]:
+    tests = [job.test() for job in jobs if job.node is None]
+    others = [part.test for test in tests for part in test.parts]
+    return [test.graph for test in (*tests, *others) if test.graph.file]
+
+
 def _feeds(jobs: Sequence[Job]) -> list[int]:
     """What tells the inputs of each invoke apart."""
     graphs = _wholes(jobs)
@@ -224,7 +227,7 @@ def _unsupported_reason(jobs: Sequence[Job]) -> str:
         if test.unsupported_reason or not all(
             test.graph.tensors[n].values for n in test.graph.outputs
         ):
-            return test.unsupported_reason or "it has an output that TFLite does not give"
+            return str(test.unsupported_reason or "it has an output that TFLite does not give")
     return ""
 
 
@@ -239,5 +242,5 @@ def _difference(original: Sequence[Job], edited: Sequence[Job]) -> str:
         return f"the model has no answer to hold an edit to: {why_not}"
     if why_not := _unsupported_reason(edited):
         return f"TFLite's own kernels do not run it: {why_not}"
-    is_same = list(map(bits, _wholes(original))) == list(map(bits, _wholes(edited)))
+    is_same = list(map(bits, _at_each_size(original))) == list(map(bits, _at_each_size(edited)))
     return "" if is_same else "it changes the answer on TFLite's reference kernels"

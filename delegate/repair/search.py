@@ -4,6 +4,7 @@ Each round checks one file, which has an edit for every fault found so far. A fa
 there gets its next edit in place of the last, so the rounds grow with the edits and not the nodes.
 """
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from delegate.graph.graph import Graph, Node
@@ -15,6 +16,8 @@ from delegate.repair.faults import Fault, Site, likeness
 from delegate.repair.proof import Check, Checker
 from delegate.reports.console import say
 from delegate.reports.text import counted
+from delegate.results import reasons
+from delegate.results.reasons import Reason
 from delegate.results.result import Edit
 
 MOST_ROUNDS = 50
@@ -70,7 +73,9 @@ class _Trials:
                 tuple(node.label for node in _nodes(self._graphs, site)),
                 failure.backend,
                 failure.verdict,
-                failure.detail.partition("; the delegate ran ")[0],
+                reasons.detail(
+                    itertools.takewhile(lambda n: n.reason is not Reason.PLAN, failure.notes)
+                ),
                 edit.kind if edit else "",
                 edit.name if edit else "",
                 # They are in the words of the first place, which stands for the others.

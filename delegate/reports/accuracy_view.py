@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from delegate.check.tolerance import amount
 from delegate.reports.console import Piece, say, table
+from delegate.reports.wording import amount
 from delegate.results.result import NodeError, OutputError, Result
 
 _TITLES = ("output", "largest error", "mean error", "cosine", "SNR", "top classes")

@@ -1,39 +1,78 @@
 """Node data for Model Explorer. It takes one measure from a file, so there is a file for each."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from delegate import files
+from delegate.errors import InputError
 from delegate.graph.graph import Graph
 from delegate.results.record import Record
 from delegate.results.result import FAILURES, WHOLE, Result, Verdict
 
 _GOOD, _LEFT, _BAD, _UNKNOWN, _TIME = "#8fdca8", "#f6d36b", "#f2777f", "#d5d9e0", "#5b9bf5"
+_TITLES = {
+    "verdict": "verdict",
+    "error": "error, as a share of the tolerance",
+    "placement": "placement",
+    "time": "milliseconds",
+}
+# How a file of ours starts.
+_OURS = re.compile(rf'{{}}$|{{".*?": {{"name": "({"|".join(_TITLES.values())}) \('.encode())
 # By subgraph and node.
 _Data = Mapping[tuple[int, int], Mapping[str, Any]]
 
 
-def documents(record: Record, model: Graph, path: Path) -> Iterator[tuple[Path, str]]:
+def _side_files(path: Path) -> dict[str, Path]:
+    measures = [] if files.is_stream(path) else list(_TITLES)[1:]
+    return {each: path.with_name(f"{path.stem}.{each}{path.suffix}") for each in measures}
+
+
+def check_side_files(path: Path) -> None:
+    """The user did not name them, so only what --explorer wrote is ever replaced or deleted."""
+    for side in filter(Path.exists, _side_files(path).values()):
+        if not (side.is_file() and _OURS.match(_start(side))):
+            raise InputError(f"{side}: --explorer would replace it; give another name than {path}")
+
+
+def _start(path: Path) -> bytes:
+    with files.naming(path), path.open("rb") as file:
+        return file.read(4096)
+
+
+def write(record: Record, model: Graph, path: Path) -> list[Path]:
+    """Returns the side files that it wrote. Those of an earlier run go."""
+    check_side_files(path)
+    documents, sides = _documents(record, model), _side_files(path)
+    for measure, target in {"verdict": path, **sides}.items():
+        if documents[measure] or target is path:
+            with files.replacing(target) as file:
+                json.dump(documents[measure], file)
+        else:
+            with files.naming(target, "delete"):
+                target.unlink(missing_ok=True)
+    return [side for measure, side in sides.items() if documents[measure]]
+
+
+def _documents(record: Record, model: Graph) -> dict[str, dict[str, object]]:
     """Of the first backend on which anything failed or, if there is none, of the last."""
     backends = [backend for _, backend, _ in record.tally]
     failing = (backend for _, backend, verdict in record.tally if verdict in FAILURES)
     backend = next(failing, backends[-1] if backends else "")
     results = [result for result in record if result.backend == backend]
     nodes = {(r.subgraph, r.node): r for r in results if r.node is not None}
-    measures: dict[str, tuple[str, _Data]] = {
-        "verdict": ("verdict", {place: _verdict(result) for place, result in nodes.items()}),
-        "error": ("error, as a share of the tolerance", dict(_errors(nodes))),
-        "placement": ("placement", dict(_placement(results))),
-        "time": ("milliseconds", dict(_times(results))),
+    measures: dict[str, _Data] = {
+        "verdict": {place: _verdict(result) for place, result in nodes.items()},
+        "error": dict(_errors(nodes)),
+        "placement": dict(_placement(results)),
+        "time": dict(_times(results)),
     }
-    for measure, (title, data) in measures.items():
-        document = json.dumps(_document(model, f"{title} ({backend})", data))
-        if measure == "verdict":
-            yield path, document
-        elif data and not files.is_stream(path):
-            yield path.with_name(f"{path.stem}.{measure}{path.suffix}"), document
+    return {
+        measure: _document(model, f"{_TITLES[measure]} ({backend})", data)
+        for measure, data in measures.items()
+    }
 
 
 def _document(model: Graph, name: str, data: _Data) -> dict[str, object]:

@@ -10,6 +10,8 @@ from importlib import resources
 from typing import IO
 
 from delegate.backends import choice as backends
+from delegate.backends.spec import BackendSpec
+from delegate.errors import ExitCode
 from delegate.reports import json_report
 from delegate.reports.text import without_controls
 from delegate.results import speed, status
@@ -20,7 +22,7 @@ from delegate.results.result import FAILURES, Result, Verdict
 _CHUNK = 500
 # Read as the page opens. The rest of a result is parsed only when someone asks to see it.
 _LISTED = ("id", "name", "backend", "verdict", "operator", "type", "detail", "node")
-_LEFT_OUT = ("board", "symptom", "stage", "signal", "elements", "traits")
+_LEFT_OUT = ("board", "symptom", "stage", "signal", "elements", "traits", "reason", "notes")
 _ON_DEMAND = [f.name for f in dataclasses.fields(Result) if f.name not in _LISTED + _LEFT_OUT]
 _ASSETS = resources.files("delegate.reports") / "assets"
 
@@ -70,7 +72,11 @@ def _backend_order(records: Sequence[Record]) -> list[str]:
     named = {name for record in records for name in record.environment.named}
     return sorted(
         dict.fromkeys([*backends.NAMES, *sorted(named)]),
-        key=lambda name: (name not in named, name == backends.BUILTIN, name in backends.EMBEDDED),
+        key=lambda name: (
+            name not in named,
+            (spec := BackendSpec(name)).is_plain,
+            spec.is_embedded,
+        ),
     )
 
 
@@ -99,9 +105,8 @@ def _listed(record: Record, result: Result, numbers: _Numbers) -> list[object]:
 
 
 def _status(record: Record) -> str:
-    if record.environment.interrupted:
-        return "interrupted"
-    return "failed" if status.has_failed(record) else "ok"
+    words = {ExitCode.OK: "ok", ExitCode.INTERRUPTED: "interrupted"}
+    return words.get(status.exit_code(record), "failed")
 
 
 def _without_scripts(record: Record) -> str:
@@ -115,7 +120,7 @@ def _without_scripts(record: Record) -> str:
 
 def _board(record: Record, numbers: _Numbers) -> dict[str, object]:
     return {
-        "environment": record.environment,
+        "environment": dataclasses.replace(record.environment, models={}),
         "status": _status(record),
         "problems": status.problems(record),
         "partial": status.partial(record),

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from delegate import shell
-from delegate.backends.choice import BUILTIN, EXTERNAL, BackendSpec
 from delegate.backends.environment import Environment
+from delegate.backends.spec import BackendSpec
 from delegate.check.test import Test
 from delegate.graph.graph import ranges
 from delegate.reports.text import without_controls
@@ -52,7 +52,7 @@ def render(
         _expected(test, no_control),
         "## Actual",
         _block(result.detail.replace("; ", "\n")),
-        *(_values(result.difference) if result.difference else ()),
+        *(_values(result.difference) if result.difference and result.difference.actual else ()),
         *(["The end of the log:", _block(_tail(result.log))] if result.log.strip() else ()),
         "## To reproduce",
         *_steps(test, result, backend, real_data),
@@ -102,12 +102,12 @@ def _steps(test: Test, result: Result, backend: BackendSpec, real_data: bool) ->
 
 
 def _environment(backend: BackendSpec, facts: Environment) -> Iterator[tuple[str, str]]:
-    yield "Backend", backend.name + " (TFLite's own kernels)" * (backend.name == BUILTIN)
+    yield "Backend", backend.name + " (TFLite's own kernels)" * backend.is_plain
     if backend.library:
         yield "Delegate", _code(os.path.basename(backend.library))
     if backend.options:
         yield "Options", _code(";".join(f"{k}:{v}" for k, v in backend.options.items()))
-    if backend.library and (backend.name != EXTERNAL or facts.armnn_release):
+    if backend.library and (backend.is_armnn or facts.armnn_release):
         file = f" ({_code(facts.armnn)})" if facts.armnn else ""
         yield "Arm NN", _code(facts.armnn_release) + file
         yield "Compute Library", _code(facts.compute_library)

@@ -49,6 +49,8 @@ def _suite(record: Record, prefix: str) -> Iterator[str]:
 
 def _properties(record: Record) -> Iterator[tuple[str, object]]:
     for name, value in vars(record.environment).items():
+        if name == "models":
+            continue
         if isinstance(value, dict):
             yield from ((f"{name}.{key}", item) for key, item in value.items())
         elif value:

@@ -1,28 +1,29 @@
 """The view of users' models in the terminal: the answer and, with -v, each node."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TypeAlias
 
-from delegate.check.causes import BROKEN_RULE, NO_SINGLE_NODE
 from delegate.reports import accuracy_view, node_view, terminal
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
+from delegate.results.reasons import Note, Reason
 from delegate.results.record import Record
-from delegate.results.result import FAILURES, Finding, Result, Verdict
+from delegate.results.result import EXIT, FAILURES, RIGHT, Finding, Result, Verdict
 
 # One model's results, by backend.
 Results: TypeAlias = Mapping[str, Sequence[Result]]
-# The rows of values show these.
-_FIRST_VALUES = re.compile(r", expected \S+, actual \S+(?= \()")
+_OF_VALUES = (
+    *(Reason.WRONG_VALUES, Reason.NODE_WRONG_ALONE),
+    *(Reason.NODE_WRONG_BESIDE_OTHERS, Reason.NODE_WRONG_IN_PLACE),
+)
 
 
 def show(record: Record, *, real_data: bool | None = None) -> None:
     models: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
     for result in record:
-        models[result.suite][result.backend].append(result)
+        if result.id != EXIT:
+            models[result.suite][result.backend].append(result)
     for name, results in models.items():
         if len(models) == 1 or record.verbose:
             shown: Results = results
@@ -35,6 +36,9 @@ def show(record: Record, *, real_data: bool | None = None) -> None:
     if len(models) > 1:
         _table(models)
         say()
+    for result in record.notable():
+        if result.id == EXIT:
+            _lead(f"{result.backend}: {result.name} fails: ", result)
     for note in record.environment.inputs:
         say(note)
     terminal.environment(record.environment)
@@ -47,7 +51,7 @@ def show(record: Record, *, real_data: bool | None = None) -> None:
 
 def _model(results: Results, record: Record) -> None:
     everything = [result for own in results.values() for result in own]
-    rules = (r.detail.partition("; ")[0] for r in everything if r.detail.startswith(BROKEN_RULE))
+    rules = (str(note) for r in everything if (note := r.note(Reason.BROKEN_RULE)))
     for rule in dict.fromkeys(rules):
         say(Styled(rule, "yellow"))
     for backend, own in results.items():
@@ -76,7 +80,7 @@ def _answer(
         _command(first)
         if bad[1:]:
             say(f"  also bad: {node_view.listed(bad[1:])}")
-        if wholes and all(r.verdict in (Verdict.PASS, Verdict.FALLBACK) for r in wholes):
+        if wholes and all(r.verdict in RIGHT for r in wholes):
             say("  the whole model's outputs are right: its other nodes hide or avoid the fault")
     elif not _failures(wholes):
         say(Styled(f"{backend}: {_all_clear(results)}", bold=True))
@@ -92,31 +96,35 @@ def _answer(
         if whole.verdict in FAILURES and not bad:
             _command(whole)
         if piece or bad or whole.verdict not in FAILURES:
-            _whole(title, whole, bad[0].detail if bad else "", verbose)
+            _whole(title, whole, bad[0].said if bad else (), verbose)
         accuracy_view.show(whole, with_growth=verbose or whole.verdict in FAILURES)
 
 
 def _briefly(piece: Result) -> Result:
     """Without what goes without saying, or is said of the whole model."""
-    known = ("the delegate ran all ", NO_SINGLE_NODE)
-    parts = (part for part in piece.detail.split("; ") if not part.startswith(known))
-    return replace(piece, detail="; ".join(parts))
+    known = Reason.NO_SINGLE_NODE, *[Reason.PLAN] * all(step.delegated for step in piece.plan)
+    return piece.saying(note for note in piece.said if note.reason not in known)
 
 
-def _whole(title: str, whole: Result, said: str, verbose: bool) -> None:
-    parts = [part for part in whole.detail.split("; ") if part and not part.startswith(BROKEN_RULE)]
+def _whole(title: str, whole: Result, said: Sequence[Note], verbose: bool) -> None:
+    notes = [note for note in whole.said if note.reason is not Reason.BROKEN_RULE]
     if whole.verdict in FAILURES and not verbose:  # The nodes have said what is wrong.
-        parts = [part for part in parts if not part.startswith(f"{whole.symptom}: ")]
-        parts = [part for part in parts if not part.startswith("node ") and part not in said]
+        notes = [note for note in notes if note.reason not in _OF_VALUES and note not in said]
     say(f"  {title}: ", verdict_piece(whole.verdict))
-    for part in parts if verbose or whole.verdict is not Verdict.PASS else ():
-        say(f"    {part}")
+    for note in notes if verbose or whole.verdict is not Verdict.PASS else ():
+        say(f"    {note}")
 
 
 def _lead(title: str, result: Result) -> None:
     say(Styled(title, bold=True), verdict_piece(result.verdict))
-    detail = _FIRST_VALUES.sub("", result.detail, 1) if result.difference else result.detail
-    terminal.evidence(replace(result, detail=detail))
+    terminal.evidence(result.saying(map(_without_values, result.said)))
+
+
+def _without_values(note: Note) -> Note:
+    """The rows of values show them."""
+    is_quoting = note.reason is Reason.WRONG_VALUES
+    facts = {k: v for k, v in note.facts.items() if not (is_quoting and k == "actual")}
+    return Note(note.reason, facts, tuple(map(_without_values, note.because)))
 
 
 def _command(result: Result) -> None:

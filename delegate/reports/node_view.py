@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from delegate.check import native_log
-from delegate.check.tolerance import amount
 from delegate.graph.graph import ranges
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
+from delegate.reports.wording import amount
 from delegate.results.result import Result, Verdict
 
 _WIDEST_OUTPUT = 40

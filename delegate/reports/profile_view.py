@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from delegate.backends.choice import BUILTIN, XNNPACK
+from delegate.backends.spec import DEFAULT, PLAIN
 from delegate.graph.graph import ranges
 from delegate.reports import terminal
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
@@ -24,7 +24,7 @@ def show(record: Record) -> None:
     say()
     timed = speed.timed(record)
     remarks = []
-    titles = (*_TITLES, f"against {BUILTIN}", f"against {XNNPACK}")
+    titles = (*_TITLES, f"against {PLAIN.name}", f"against {DEFAULT.name}")
     rows: list[Sequence[Sequence[Piece]]] = [[[Styled(title, bold=True)] for title in titles]]
     wholes = [result for result in record if result.operator == WHOLE]
     for whole in wholes:
@@ -59,7 +59,7 @@ def _cells(timing: Timing, timed: Sequence[tuple[Result, Timing]]) -> list[str]:
     others = {r.backend: t for r, t in timed if t.threads == timing.threads}
     ratios = (
         others[name].median_ms / timing.median_ms if name in others else 0
-        for name in (BUILTIN, XNNPACK)
+        for name in (PLAIN.name, DEFAULT.name)
     )
     ends = (duration(end).removesuffix(" ms") for end in (timing.low_ms, timing.high_ms))
     return [
@@ -78,6 +78,8 @@ def _steps(timing: Timing, operators: dict[int, str], most: int | None) -> None:
         say(f"{milliseconds / total:6.0%}  {duration(milliseconds):>11}  {text}")
 
     def name(step: StepTime) -> str:
+        if step.by_default:
+            return f"{ranges(step.nodes)}, on {DEFAULT.name}"
         if step.delegated:
             return f"partition of {ranges(step.nodes)}"
         return f"{ranges(step.nodes)} {operators.get(step.nodes[0], '')}, on TFLite's own kernel"

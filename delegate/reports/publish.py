@@ -9,7 +9,7 @@ from pathlib import Path
 from delegate import files
 from delegate.backends.environment import Environment
 from delegate.errors import ExitCode, InputError
-from delegate.reports import profile_view, terminal
+from delegate.reports import explorer, profile_view, terminal
 from delegate.reports.console import say
 from delegate.reports.outputs import Outputs
 from delegate.reports.text import counted
@@ -28,6 +28,8 @@ def new_record(environment: Environment, outputs: Outputs) -> Record:
     for name in (*_REPORTS, "explorer", "write_baseline"):
         if path := getattr(outputs, name):
             files.check_writable(path)
+    if outputs.explorer:
+        explorer.check_side_files(outputs.explorer)
     if outputs.write_baseline:
         _previous(outputs.write_baseline)  # Never replace a file that is no baseline.
     record = Record(environment, baseline=known, require_delegation=outputs.require_delegation)
@@ -38,11 +40,8 @@ def new_record(environment: Environment, outputs: Outputs) -> Record:
 def write_files(record: Record, outputs: Outputs) -> None:
     write_boards([record], outputs)
     if outputs.explorer and record.model:
-        from delegate.reports import explorer
-
-        for path, document in explorer.documents(record, record.model, outputs.explorer):
-            with _noting_failure(path, [record]), files.replacing(path) as file:
-                file.write(document)
+        with _noting_failure(outputs.explorer, [record]):
+            record.written += explorer.write(record, record.model, outputs.explorer)
 
 
 def write_boards(records: Sequence[Record], outputs: Outputs) -> None:
@@ -80,8 +79,9 @@ def _noting_failure(path: Path, records: Sequence[Record]) -> Iterator[None]:
 
 def _write_baseline(records: Sequence[Record], path: Path) -> None:
     previous = _previous(path)
+    models = {name: each for r in records for name, each in r.environment.models.items()}
     with files.replacing(path) as file:
-        kept = baseline_writer.write(file, itertools.chain(*records), previous)
+        kept = baseline_writer.write(file, itertools.chain(*records), previous, models)
     if kept:
         say(f"{path}: kept {counted(kept, 'line')} of cases that were not run", error=True)
 
@@ -92,12 +92,7 @@ def _previous(path: Path) -> baseline.Baseline | None:
 
 def conclude(record: Record, *, whole_run: bool) -> ExitCode:
     terminal.baseline(record, whole_run=whole_run and not record.environment.interrupted)
-    failed = status.has_failed(record)
     unwritten = [f"{path} could not be written" for path in record.unwritten]
-    terminal.summary(record, status.problems(record) + unwritten, failed=failed or bool(unwritten))
+    terminal.summary(record, status.problems(record) + unwritten)
     profile_view.recommendation(record)
-    if unwritten:
-        return ExitCode.BAD_INPUT
-    if record.environment.interrupted:
-        return ExitCode.INTERRUPTED
-    return ExitCode.FAILED if failed else ExitCode.OK
+    return status.exit_code(record)

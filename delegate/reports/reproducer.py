@@ -2,19 +2,20 @@
 
 import dataclasses
 import json
+import os
 from importlib import resources
 from pathlib import Path
 
 import numpy as np
 
-from delegate.backends.choice import BUILTIN, WEBGPU, BackendSpec
 from delegate.backends.environment import Environment
+from delegate.backends.spec import BackendSpec
 from delegate.check.compare import allowed_error
 from delegate.check.test import Test
 from delegate.check.tolerance import bound_of
-from delegate.engine.evidence.runs import is_answered_early
+from delegate.engine.evidence.requests import is_answered_early
 from delegate.files import naming
-from delegate.reports import case_folder, issue
+from delegate.reports import anonymous, case_folder, issue
 from delegate.results.result import Result
 
 
@@ -33,9 +34,21 @@ def write(
 
     `no_control` is why plain TFLite cannot be run beside the backend.
     """
-    if backend.name == BUILTIN:
+    if backend.is_plain:
         no_control = "the fault is in TFLite's own kernels"
     case_folder.write(folder, test)
+    result = dataclasses.replace(
+        result,
+        detail=anonymous.text(result.detail, facts),
+        log=anonymous.text(result.log, facts),
+        command=anonymous.text(result.command, facts),
+    )
+    backend = dataclasses.replace(
+        backend,
+        library=backend.library and os.path.basename(backend.library),
+        options={key: anonymous.text(value, facts) for key, value in backend.options.items()},
+    )
+    facts = anonymous.environment(facts)
     fault = {
         "tool": facts.tool,
         "case": str(test.case or test.cases or test.graph),
@@ -51,10 +64,9 @@ def write(
         "delegate": backend.library,
         "options": dict(backend.options),
         "prefixes": [case_folder.prefix(n) for n in range(len(test.expected or ()))],
+        "as_shipped": test.as_shipped,
         "answered_early": is_answered_early(test.graph),
     }
-    if test.private:  # These name the user's files, and quote what a delegate said of them.
-        facts = dataclasses.replace(facts, warnings=[], inputs=[])
     texts = {
         "ISSUE.md": issue.render(
             test, result, backend, facts, no_control=no_control, real_data=real_data
@@ -64,8 +76,8 @@ def write(
         "environment.json": json.dumps(dataclasses.asdict(facts), indent=2) + "\n",
         "reproduce.py": (resources.files(__package__) / "assets/reproduce.py").read_text("utf-8"),
     }
-    if backend.name == WEBGPU:
-        helper = resources.files("delegate.backends.local") / "webgpu_interpreter.py"
+    if backend.for_reproducer:
+        helper = resources.files("delegate.backends") / backend.for_reproducer
         texts[helper.name] = helper.read_text("utf-8")
     with naming(folder, "write"):
         _write_tolerances(folder, test)

@@ -15,7 +15,7 @@ from delegate.reports.outputs import Outputs
 from delegate.reports.text import printable
 from delegate.results import speed, status
 from delegate.results.record import Record
-from delegate.results.result import WHOLE
+from delegate.results.result import EXIT, WHOLE
 from delegate.results.stored import merge, saved
 
 # Beyond this, findings say more than a list of failures does.
@@ -48,7 +48,7 @@ def report(paths: Sequence[Path], outputs: Outputs) -> ExitCode:
         for record, code in zip(records, statuses, strict=True):
             colour = "green" if code is ExitCode.OK else "red"
             say(Styled(f"{code.name}: ", colour, bold=True), record.environment.board)
-        return max(statuses)
+        return status.exit_code(*records)
 
 
 def _board(record: Record) -> ExitCode:
@@ -70,7 +70,11 @@ def _show(record: Record) -> None:
         repair_view.show(record.repair, record.environment)
     elif speed.timed(record):
         profile_view.show(record)
-    elif record.tally and all(r.node is not None or r.operator == WHOLE for r in record):
+    elif (
+        record.tally
+        and all(r.node is not None or r.operator in (WHOLE, EXIT) for r in record)
+        and any(r.id != EXIT for r in record)
+    ):
         model_view.show(record)
     else:
         terminal.show(record, grouped=was_shrunk or failures > _MOST_FAILURES_LISTED)

@@ -7,10 +7,11 @@ from dataclasses import replace
 from delegate import files
 from delegate.backends.environment import Environment
 from delegate.check import native_log
+from delegate.errors import ExitCode
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
 from delegate.results import status
-from delegate.results.record import Record
+from delegate.results.record import Record, fails
 from delegate.results.result import FAILURES, Finding, Result, Verdict
 
 _MOST_REASONS = 8
@@ -131,7 +132,7 @@ def reasons(record: Record, verdicts: Sequence[Verdict] = tuple(Verdict)) -> Non
 
 def failures(record: Record) -> None:
     for result in record.notable():
-        if record.fails(result) and result.verdict.fails(record.require_delegation):
+        if record.fails(result) and fails(result, record.require_delegation):
             say()
             say(
                 verdict_piece(result.verdict, result.verdict.upper()),
@@ -155,7 +156,7 @@ def evidence(result: Result) -> None:
     if result.lowerings:
         say(f"  lowered: {'; '.join(result.lowerings)}")
     say(f"  {result.detail}")
-    if difference := result.difference:
+    if (difference := result.difference) and difference.actual:
         first = max(0, difference.window_differs.index(True) - 2)
         shown = slice(first, first + 8)
         actual = zip(difference.window_actual[shown], difference.window_differs[shown], strict=True)
@@ -209,16 +210,13 @@ def baseline(record: Record, *, whole_run: bool) -> None:
         return
     changes = record.baseline.changes
     heading(f"Against {record.baseline.path}: {counted(len(changes), 'change')}")
+    for name, former in record.baseline.renamed.items():
+        say(f"  {name} is held to the lines of {former}, most of whose nodes it has")
     for change in changes[:_MOST_CHANGES]:
         news = "unexpected pass: " if change.after is Verdict.PASS else ""
         say("  ", Styled(f"{news}{change}", "red"))
     if len(changes) > _MOST_CHANGES:
         say(f"  and {len(changes) - _MOST_CHANGES:,} more: --write-baseline gives them all")
-    if new := record.baseline.new:
-        say("  new since it was written, so not judged: ", *counts((v, new[v]) for v in Verdict))
-        for line in record.baseline.new_failures:
-            say(f"    {line.id} on {line.backend}: ", verdict_piece(line.verdict))
-        say("  --write-baseline adds the new cases")
     stale = record.baseline.stale(backend for _, backend, _ in record.tally)
     if stale and not whole_run:
         say(f"  {counted(len(stale), 'line')} outside this selection went unchecked")
@@ -226,7 +224,7 @@ def baseline(record: Record, *, whole_run: bool) -> None:
         say(f"  stale, as no such case ran: line {line.number}: {line}")
 
 
-def summary(record: Record, problems: Iterable[str], *, failed: bool) -> None:
+def summary(record: Record, problems: Iterable[str]) -> None:
     say()
     facts = record.environment
     if facts.absent and not record.verbose:
@@ -240,12 +238,11 @@ def summary(record: Record, problems: Iterable[str], *, failed: bool) -> None:
         say(f"wrote {', '.join(written)}")
     for problem in problems:
         say(Styled(problem, "red"))
-    word = "INTERRUPTED" if facts.interrupted else "FAILED" if failed else "OK"
-    known = record.baseline and not failed and any(map(record.count, FAILURES))
-    is_new = record.baseline and record.baseline.new_failures
-    note = " (as in the baseline, but for new cases)" if is_new else " (as in the baseline)"
+    words = {ExitCode.OK: "OK", ExitCode.INTERRUPTED: "INTERRUPTED"}
+    word = words.get(status.exit_code(record), "FAILED")
+    known = record.baseline and word == "OK" and any(map(record.count, FAILURES))
     say(
         Styled(f"{word}: ", "green" if word == "OK" else "red", bold=True),
         *counts((verdict, record.count(verdict)) for verdict in Verdict),
-        note if known else "",
+        " (as in the baseline)" if known else "",
     )

@@ -47,24 +47,28 @@ def _deviation(unit: str, error: float, allowed: float | None = None, **_: Any) 
     return text if allowed is None else f"{text} (tolerance {amount(allowed, unit)})"
 
 
-def _plan(steps: Sequence[tuple[bool, Sequence[int], int]], **_: Any) -> str:
+def _plan(steps: Sequence[tuple[str, Sequence[int], int]], **_: Any) -> str:
     total = sum(len(nodes) for _, nodes, _ in steps)
-    taken = sum(len(nodes) for delegated, nodes, _ in steps if delegated)
+    taken = sum(len(nodes) for runner, nodes, _ in steps if runner == "delegate")
     share = f"only {taken} of {total}" if taken < total else f"all {total}"
     parts = []
     for subgraph, own in itertools.groupby(steps, lambda step: step[2]):
-        order = (f"{'delegate' if step[0] else 'TFLite'}: {ranges(step[1])}" for step in own)
+        order = (f"{runner}: {ranges(nodes)}" for runner, nodes, _ in own)
         parts.append(f"in subgraph {subgraph}, " * bool(subgraph) + " > ".join(order))
     return f"the delegate ran {share} nodes ({' | '.join(parts)})"
 
 
-def _ending(template: str) -> Callable[..., str]:
-    """With the process's last words, if it had any."""
-    return lambda message="", **facts: ": ".join(filter(None, [template.format(**facts), message]))
+def _died(signal: str, stage: str, invoke: int = 0, message: str = "", **_: Any) -> str:
+    how = f"died with {signal}" if signal else "hung"
+    return f"the process {how} at {_stage(stage, invoke)}{': ' * bool(message)}{message}"
+
+
+def _stage(stage: str, invoke: int) -> str:
+    return f"{stage} {invoke}" if invoke > 1 else stage
 
 
 def _with_nodes(template: str) -> Callable[..., str]:
-    return lambda nodes, **_: template.format(ranges(nodes))
+    return lambda nodes, subgraph=0, **facts: template.format(ranges(nodes, subgraph), **facts)
 
 
 _BEYOND_FLOAT16 = "reaches {value}, beyond float16's range of 65,504"
@@ -96,15 +100,15 @@ _WORDS: dict[Reason, str | Callable[..., str]] = {
     Reason.NEVER_RUNS: "it never runs: the delegate replaces the node that calls its subgraph",
     Reason.RIGHT_IN_PLACE: _with_nodes("it is right in its place, with its neighbours, as {}"),
     Reason.LATENT_FAULT: "latent fault: cut out alone, it is {verdict} ({because})",
-    Reason.RAISED: lambda stage, message, because: (
-        f"raised at {stage}: {message or because or 'no message'}"
+    Reason.RAISED: lambda stage, message, because, invoke=0: (
+        f"raised at {_stage(stage, invoke)}: {message or because or 'no message'}"
     ),
     Reason.NEEDS_STATIC_SHAPES: (
         "a shape is known only at run time, "
         "and TFLite then refuses a delegate that needs static shapes"
     ),
-    Reason.DIED: _ending("the process died with {signal} at {stage}"),
-    Reason.HUNG: _ending("the process hung at {stage}"),
+    Reason.DIED: _died,
+    Reason.HUNG: _died,
     Reason.MAY_BE_SLOW: "if it is only slow, raise --timeout",
     Reason.CHANGED_ALONE: "first {first} ({because}), then {then} alone in a fresh worker",
     Reason.NOT_CONFIRMED: "it was not run again, as the delegate no longer loads",
@@ -127,6 +131,21 @@ _WORDS: dict[Reason, str | Callable[..., str]] = {
     Reason.RIGHT_IN_STRETCHES: (
         "rounding may change its outputs grossly, so it was judged in stretches"
     ),
+    Reason.IN_PART: _with_nodes("that is with {} run together, apart from the rest"),
+    Reason.AT_SIZE: lambda shapes, **_: f"that is with inputs of {' and '.join(map(str, shapes))}",
+    Reason.ON_SAMPLE: "that is on the sample {sample}",
+    Reason.REST_IS_RIGHT: _with_nodes("what can run is right together: {}"),
+    Reason.DEFAULT_DELEGATE: (
+        "it is right without {name}, which applications get by default for what a delegate declines"
+    ),
+    Reason.OUTPUT_NEVER_VARIES: (
+        "node {node} ({label}) gives one value, or NaN, for every input that was tried, "
+        "so a fault would not show; give real inputs with --input"
+    ),
+    Reason.OPERANDS_NEVER_VARY: "its operands are one value, or NaN, for all inputs tried",
+    Reason.ALLOWED_BY_MODEL: "the model's reduced_precision_support allows float16",
+    Reason.WHEN_DESTROYED: "when the delegate was destroyed, {because}",
+    Reason.SHAPE_FROM_ROUNDING: "rounding decides the shape that node {node} gives",
     Reason.ROUNDING_OR_FAULT: "rounding cannot be told from a fault, since {because}",
     Reason.NOT_EXPOSED: "it cannot be run with its inner tensors as outputs",
     Reason.FAILS_WHEN_EXPOSED: "it does not run with its inner tensors as outputs",

@@ -76,6 +76,17 @@ class Reason(str, enum.Enum):
     WITHIN_ROUNDING = enum.auto()
     RIGHT_IN_STRETCHES = enum.auto()
 
+    # A whole model: another run that it depends on, and what applications do with it.
+    IN_PART = enum.auto()
+    AT_SIZE = enum.auto()
+    ON_SAMPLE = enum.auto()
+    REST_IS_RIGHT = enum.auto()
+    DEFAULT_DELEGATE = enum.auto()
+    OUTPUT_NEVER_VARIES = enum.auto()
+    OPERANDS_NEVER_VARY = enum.auto()
+    ALLOWED_BY_MODEL = enum.auto()
+    WHEN_DESTROYED = enum.auto()
+
     # Why rounding cannot be told from a fault.
     ROUNDING_OR_FAULT = enum.auto()
     NOT_EXPOSED = enum.auto()
@@ -138,6 +149,7 @@ class Reason(str, enum.Enum):
     NO_MODEL_OUTPUT = enum.auto()
     RANDOM_OUTPUT = enum.auto()
     RANDOM_NODE = enum.auto()
+    SHAPE_FROM_ROUNDING = enum.auto()
 
 
 class Symptom(str, enum.Enum):

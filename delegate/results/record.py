@@ -11,9 +11,15 @@ from delegate.files import scratch_file, write_scratch
 from delegate.graph.graph import Graph
 from delegate.results.baseline.reader import Baseline
 from delegate.results.findings.grouping import Findings
-from delegate.results.result import Finding, Repair, Result, Verdict
+from delegate.results.result import WHOLE, Finding, Repair, Result, Verdict
 
 _CHUNK = 500
+
+
+def fails(result: Result, require_delegation: bool = False) -> bool:
+    """With no baseline. What a user ships is the whole model, so that must have been judged."""
+    is_unjudged = result.operator == WHOLE and result.verdict is Verdict.UNSUPPORTED
+    return is_unjudged or result.verdict.fails(require_delegation)
 
 
 class Record:
@@ -29,6 +35,10 @@ class Record:
         self.require_delegation = require_delegation
         # By operator, backend and verdict.
         self.tally: Counter[tuple[str, str, Verdict]] = Counter()
+        # How many results fail the run.
+        self.failing = 0
+        # The backends that ran some node themselves, and got it right.
+        self.working: set[str] = set()
         self.findings: list[Finding] = []
         self.repair: Repair | None = None
         # The one model that was checked, for a view of its graph.
@@ -49,10 +59,20 @@ class Record:
         # Each chunk's offset and length, and whether it holds anything but plain passes.
         self._chunks: list[tuple[int, int, bool]] = []
         self._recent: list[Result] = []
+        self.note_models(environment.models)
+
+    def note_models(self, models: dict[str, list[str]]) -> None:
+        """Their outlines, before the first result."""
+        self.environment.models = models
+        if self.baseline:
+            self.baseline.follow(models)
 
     def add(self, result: Result) -> None:
         self._recent.append(result)
         self.tally[result.operator, result.backend, result.verdict] += 1
+        self.failing += self.fails(result)
+        if result.is_own_work:
+            self.working.add(result.backend)
         self._grouping.add(result)
         if result.relied_on:
             self.environment.warn(
@@ -86,7 +106,7 @@ class Record:
         """Whether this result fails the run: with a baseline, exactly when it differs from it."""
         if self.baseline:
             return self.baseline.expected(result) is not result.verdict
-        return result.verdict.fails(self.require_delegation)
+        return fails(result, self.require_delegation)
 
     def count(self, verdict: Verdict, backend: str | None = None) -> int:
         return sum(

@@ -11,6 +11,8 @@ from delegate.results.reasons import Note, Reason
 FORMAT = 1
 # In place of an operator.
 WHOLE = "whole model"
+# The id and the operator of a result for a delegate that fails when it is destroyed.
+EXIT = "exit"
 ALWAYS = ("id", "suite", "name", "operator", "backend", "verdict", "detail", "lowerings")
 
 
@@ -32,12 +34,16 @@ class Verdict(str, enum.Enum):
         return self in FAILURES or (require_delegation and self is Verdict.FALLBACK)
 
 
+RIGHT = frozenset({Verdict.PASS, Verdict.FALLBACK})
 FAILURES = frozenset({Verdict.WRONG, Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT, Verdict.FLAKY})
 
 
 @dataclass(frozen=True)
 class Difference:
-    """Where an output's values first differ. Values are text, since JSON has no NaN or int64."""
+    """Where an output's values first differ. Values are text, since JSON has no NaN or int64.
+
+    They are empty where they copy a user's weights or inputs.
+    """
 
     output: int
     index: tuple[int, ...]
@@ -129,11 +135,13 @@ class NodeError:
 
 @dataclass(frozen=True)
 class PlanStep:
-    """A partition that the delegate ran, or nodes in a row that TFLite's own kernels ran."""
+    """A partition that the delegate ran, or nodes in a row that it left to others."""
 
     delegated: bool
     nodes: tuple[int, ...]
     subgraph: int = 0
+    # Not TFLite's own kernels, but the runtime's default delegate.
+    by_default: bool = False
 
 
 @dataclass(frozen=True)
@@ -153,6 +161,7 @@ class StepTime:
     nodes: tuple[int, ...]
     median_ms: float
     layers: tuple[LayerTime, ...] = ()
+    by_default: bool = False
 
 
 @dataclass(frozen=True)
@@ -221,6 +230,18 @@ class Result:
     def note(self, *wanted: Reason) -> Note | None:
         """The first with one of these reasons, among the notes and their causes."""
         return next((note for note in reasons.walk(self.notes) if note.reason in wanted), None)
+
+    @property
+    def said(self) -> tuple[Note, ...]:
+        """Its notes or, from a report that has none, its detail as one."""
+        return self.notes or (Reason.OTHER.note(message=self.detail),) * bool(self.detail)
+
+    @property
+    def is_own_work(self) -> bool:
+        """Whether it is right, and the backend ran some of it."""
+        if self.verdict is not Verdict.FALLBACK:
+            return self.verdict is Verdict.PASS
+        return any(s.delegated for s in self.plan) or bool(self.note(Reason.PARTLY_DELEGATED))
 
     def saying(self, notes: Iterable[Note | None]) -> "Result":
         """With these notes in place of its own."""

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from delegate.backends.choice import BUILTIN, WEBGPU, XNNPACK
+from delegate.backends.spec import DEFAULT, PLAIN, BackendSpec
 from delegate.errors import InputError
 from delegate.results.record import Record
-from delegate.results.result import FAILURES, WHOLE, Result, StepTime, Timing, Verdict
+from delegate.results.result import FAILURES, RIGHT, WHOLE, Result, StepTime, Timing
 
 # Two runs differ by more than each one's own rounds do, as their memory is laid out otherwise.
 _MARGIN = 1.05
 # An application has these without asking, so they are the choice unless another is faster.
-_PLAINEST_FIRST = (XNNPACK, BUILTIN)
+_PLAINEST_FIRST = (DEFAULT.name, PLAIN.name)
 
 
 def is_slower(one: Timing, other: Timing) -> bool:
@@ -72,7 +72,7 @@ def declined(timing: Timing) -> list[tuple[StepTime, bool]]:
 
 def emulation(record: Record) -> str:
     """What is emulated, among the parts that were timed."""
-    on_gpu = any("Gpu" in r.backend or r.backend == WEBGPU for r, _ in timed(record))
+    on_gpu = any(BackendSpec(r.backend).on_gpu for r, _ in timed(record))
     parts = [part for part in record.environment.emulated if on_gpu or part != "gpu"]
     return " and ".join(part.upper() for part in parts)
 
@@ -83,8 +83,9 @@ def recommendation(record: Record) -> str:
         return f"No recommendation: with an emulated {emulated}, times mean nothing for hardware."
     everything = timed(record)
     unfit = {backend for _, backend, verdict in record.tally if verdict in FAILURES}
-    unfit |= {r.backend for r in record if r.operator == WHOLE and not _is_right(r)}
-    fit = [(r, t) for r, t in everything if r.backend not in unfit and _ran_on_it(r)]
+    unfit |= {r.backend for r in record if r.operator == WHOLE and r.verdict not in RIGHT}
+    # A delegate that took no node is only `builtin` under another name.
+    fit = [(r, t) for r, t in everything if r.backend not in unfit and r.is_own_work]
     if not fit:
         return "No recommendation: no backend was shown to get this model right."
     _, fastest = min(fit, key=lambda pair: pair[1].median_ms)
@@ -98,16 +99,6 @@ def recommendation(record: Record) -> str:
         ratio = its_timing.median_ms / timing.median_ms
         return f"Ship on {name}: it is right, and {ratio:.1f} times as fast as the next, {second}."
     return f"Ship on {name}: it is right, and no other that is right is faster beyond the noise."
-
-
-def _is_right(whole: Result) -> bool:
-    return whole.verdict in (Verdict.PASS, Verdict.FALLBACK)
-
-
-def _ran_on_it(whole: Result) -> bool:
-    """A delegate that took no node is only `builtin` under another name."""
-    took_some = any(step.delegated for step in whole.plan) or "only a part" in whole.detail
-    return whole.verdict is Verdict.PASS or took_some
 
 
 def _plainness(pair: tuple[Result, Timing]) -> tuple[int, int, float]:

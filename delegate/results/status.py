@@ -1,27 +1,40 @@
 """How a run stands as a whole, so that every report agrees with the exit status."""
 
-from delegate.backends.choice import EXTERNAL
 from delegate.backends.environment import Environment
+from delegate.backends.spec import ANY_LIBRARY
+from delegate.errors import ExitCode
 from delegate.results.record import Record
-from delegate.results.result import Result, Verdict
+from delegate.results.result import WHOLE, Result, Verdict
 
 INTERRUPTED = "the run was interrupted, so some cases have no result"
-NEW = "the case is newer than the baseline"
+
+
+def exit_code(*records: Record) -> ExitCode:
+    """The status of every command that gives results, and of pytest. The worst board's."""
+    if any(record.unwritten for record in records):
+        return ExitCode.BAD_INPUT
+    if any(record.environment.interrupted for record in records):
+        return ExitCode.INTERRUPTED
+    has_failed = any(record.failing or problems(record) for record in records)
+    return ExitCode.FAILED if has_failed else ExitCode.OK
 
 
 def problems(record: Record) -> list[str]:
     """What fails the run although no one result does."""
-    if record.repair:  # It may rightly leave a backend nothing to pass.
-        return [record.repair.problem] if record.repair.problem else []
+    if record.repair and record.repair.problem:
+        return [record.repair.problem]
+    if record.repair and record.repair.edits:  # They may rightly leave a backend nothing to pass.
+        return []
     idle = _idle_backends(record) or _nothing_checked(record)
     return record.missing_shards + record.speed_problems + idle
 
 
 def _nothing_checked(record: Record) -> list[str]:
-    """A shard may happen to get only such cases."""
+    """A shard may happen to get only such cases, and a baseline may list them."""
     verdicts = {verdict for _, _, verdict in record.tally}
     is_idle = verdicts and verdicts <= {Verdict.UNSUPPORTED, Verdict.SKIPPED}
-    return ["nothing could be checked"] if is_idle and not record.environment.shard else []
+    is_expected = record.environment.shard or record.baseline
+    return ["nothing could be checked"] if is_idle and not is_expected else []
 
 
 def lacks_results(record: Record) -> bool:
@@ -38,25 +51,21 @@ def _idle_backends(record: Record) -> list[str]:
             if name in record.baseline.covers
         ]
     ran = {backend for _, backend, _ in record.tally}
-    return [
+    idle = [
         f"{name} was asked for by name and passed no case"
         for name in record.environment.named
-        if name in ran and not record.count(Verdict.PASS, name)
+        if name in ran and name not in record.working
     ]
+    tried = ran.intersection(record.environment.of_named_delegate) - {*record.environment.absent}
+    if tried and not idle and record.working.isdisjoint(tried):
+        return [f"{record.environment.delegate} was asked for by name and passed no case"]
+    return idle
 
 
 def _absent(facts: Environment) -> list[str]:
     # With no library at all, a run looks for Arm NN's backends and never for `external`.
     no_library = facts.absent and not facts.delegate
-    return list(dict.fromkeys([*facts.absent, *([EXTERNAL] if no_library else [])]))
-
-
-def has_failed(record: Record) -> bool:
-    if problems(record):
-        return True
-    if record.baseline:
-        return bool(record.baseline.changes)
-    return any(verdict.fails(record.require_delegation) for _, _, verdict in +record.tally)
+    return list(dict.fromkeys([*facts.absent, *([ANY_LIBRARY.name] if no_library else [])]))
 
 
 def partial(record: Record) -> str:
@@ -67,10 +76,10 @@ def partial(record: Record) -> str:
 def remark(record: Record, result: Result) -> str:
     """What the baseline or --require-delegation makes of a result, if anything."""
     if not record.baseline:
-        required = result.verdict is Verdict.FALLBACK and record.require_delegation
-        return "delegation is required" if required else ""
-    if record.baseline.is_new(result):
-        return "" if result.verdict is Verdict.PASS else NEW
+        if result.verdict is Verdict.FALLBACK and record.require_delegation:
+            return "delegation is required"
+        is_unjudged = result.operator == WHOLE and result.verdict is Verdict.UNSUPPORTED
+        return "a whole model must be judged" if is_unjudged else ""
     expected = record.baseline.expected(result)
     if expected is not result.verdict:
         return f"the baseline expects {expected}"

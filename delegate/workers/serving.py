@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 from typing import NamedTuple, NoReturn
 
 from delegate.errors import InputError, InternalError
-from delegate.workers.trace import Stage, Trace, take_end
+from delegate.workers.trace import Crashed, Stage, Trace, take_end
 
 MESSAGE_BYTES = 2**16
 # Only a process that is stuck in a driver takes this long to go, once it has been killed.
@@ -118,6 +118,8 @@ def _work(channel: Connection, trace: Trace, log: int) -> NoReturn:
                     channel.send_bytes(pickle.dumps(task(state), pickle.HIGHEST_PROTOCOL))
             trace.enter(Stage.EXIT)
         _C_EXIT(0)
+    except Crashed as other:
+        channel.send(other.crash)
     except Exception as error:
         channel.send(_raised(error))
     finally:

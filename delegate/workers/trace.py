@@ -8,23 +8,26 @@ import os
 import signal
 import struct
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from delegate.files import needing_scratch_space, scratch_file
 
 LOG_LIMIT = 8192
 _SIGNAL_NAMES = {each.value: each.name for each in signal.Signals}
-# The stage, whether TFLite is alone in it, and how many stages have been entered.
-_STATE = struct.Struct("B?Q")
+# The stage, whether TFLite is alone in it, whether it is there as the judge, the invoke's number,
+# and how many stages have been entered.
+_STATE = struct.Struct("B??IQ")
 
 
 class Stage(enum.IntEnum):
     LOAD = 0
     MAKE = 1  # Our own code, before a delegate has seen the test.
-    PREPARE = 2
-    INVOKE = 3
-    RELEASE = 4
-    CHECK = 5  # Our own code, in memory that a delegate may have damaged.
-    EXIT = 6
+    COMPILE = 2
+    PREPARE = 3
+    INVOKE = 4
+    RELEASE = 5
+    CHECK = 6  # Our own code, in memory that a delegate may have damaged.
+    EXIT = 7
 
     def __str__(self) -> str:
         return self.name.lower()
@@ -38,9 +41,29 @@ class Crash:
     signal: str
     in_tflite: bool
     log: str
+    # The run was one that says what is right, so the backend had no part in it.
+    in_judge: bool = False
+    # Of the request's invokes, from 1. It is 0 at any other stage.
+    invoke: int = 0
 
     def __str__(self) -> str:
-        return f"{f'died with {self.signal}' if self.signal else 'hung'} at {self.stage}"
+        how = f"died with {self.signal}" if self.signal else "hung"
+        return f"{how} at {self.stage}"
+
+
+class Crashed(Exception):
+    """Ends a task and its worker, for the death of another process that the task relied on."""
+
+    def __init__(self, crash: Crash) -> None:
+        self.crash = crash
+
+
+class Position(NamedTuple):
+    """It changes whenever the worker gets on."""
+
+    stage: Stage
+    in_judge: bool
+    entered: int
 
 
 def describe_exit(code: int) -> str:
@@ -77,23 +100,24 @@ class Trace:
         self._log = log
         self._entered = 0
 
-    def enter(self, stage: Stage, in_tflite: bool = False) -> None:
-        """`in_tflite` says that no delegate has a part in this stage."""
+    def enter(
+        self, stage: Stage, in_tflite: bool = False, in_judge: bool = False, invoke: int = 0
+    ) -> None:
+        """`in_tflite` says that no delegate has a part in this stage. See `Crash` for the rest."""
         self._entered += 1
-        _STATE.pack_into(self._shared, 0, stage, in_tflite, self._entered)
+        _STATE.pack_into(self._shared, 0, stage, in_tflite, in_judge, invoke, self._entered)
 
-    def position(self) -> tuple[Stage, int]:
-        """It changes whenever the worker gets on."""
-        stage, _, entered = _STATE.unpack_from(self._shared)
-        return Stage(stage), entered
+    def position(self) -> Position:
+        stage, _, in_judge, _, entered = _STATE.unpack_from(self._shared)
+        return Position(Stage(stage), in_judge, entered)
 
     def take_log(self) -> str:
         """What native code has printed since the last call, or the end of it."""
         return take_end(self._log).decode(errors="replace").strip()
 
     def crash(self, signal: str) -> Crash:
-        stage, in_tflite, _ = _STATE.unpack_from(self._shared)
-        return Crash(Stage(stage), signal, in_tflite, self.take_log())
+        stage, in_tflite, in_judge, invoke, _ = _STATE.unpack_from(self._shared)
+        return Crash(Stage(stage), signal, in_tflite, self.take_log(), in_judge, invoke)
 
     def close(self) -> None:
         self._shared.close()

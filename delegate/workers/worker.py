@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from multiprocessing.connection import Pipe
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from delegate.errors import LoadError
@@ -18,8 +19,11 @@ Answer = TypeVar("Answer")
 
 # Arm NN keeps every network that it has loaded, so a worker's memory only grows.
 TASKS_PER_PROCESS = 2000
-# A GPU driver may take longer to start than any case takes to run. So may our own references.
+# A GPU driver may take longer to start than any case takes to run.
 LEAST_SECONDS = 30.0
+# TFLite's reference kernels are that much slower than a backend. But a loop may never end.
+_TIMEOUTS_FOR_THE_JUDGE = 10
+_OUR_OWN = (Stage.MAKE, Stage.CHECK)
 _POLL_SECONDS = 0.1
 # While this many answers are due, they are left to pile up: waking for each would cost more.
 _BURST, _BURST_SECONDS = 16, 0.003
@@ -93,10 +97,12 @@ class Worker(Generic[State]):
     def _answer(self) -> Any:
         seen, deadline = None, 0.0
         while not self._channel.poll(_POLL_SECONDS):
-            if (position := self._trace.position()) != seen:
-                is_ours = position[0] in (Stage.LOAD, Stage.MAKE, Stage.CHECK)
-                seconds = max(self._timeout, LEAST_SECONDS * is_ours)
-                seen, deadline = position, time.monotonic() + seconds
+            position = self._trace.position()
+            # Our own code may take any time. It only must not wait on what a delegate has left.
+            if position != seen or (position.stage in _OUR_OWN and _is_working(self._pid)):
+                seconds = self._timeout * (_TIMEOUTS_FOR_THE_JUDGE if position.in_judge else 1)
+                least = LEAST_SECONDS * (position.stage in (Stage.LOAD, *_OUR_OWN))
+                seen, deadline = position, time.monotonic() + max(seconds, least)
             elif time.monotonic() > deadline:
                 return self._end(hung=True)
         try:
@@ -106,6 +112,8 @@ class Worker(Generic[State]):
         if isinstance(answer, Raised):
             self._end()
             raise answer.error
+        if isinstance(answer, Crash):
+            self._end()
         return answer
 
     def _end(self, *, hung: bool = False) -> Crash:
@@ -113,3 +121,8 @@ class Worker(Generic[State]):
             pid, self._pid = self._pid, 0
             ending = describe_exit(self._server.end(pid))
             return self._trace.crash("" if hung else ending)
+
+
+def _is_working(pid: int) -> bool:
+    """Whether its main thread runs, waits for a core, or waits for the disk."""
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D")

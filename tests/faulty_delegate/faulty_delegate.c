@@ -19,6 +19,8 @@
  *           zeros                every byte of the outputs is zero
  *           zero_small           float32 outputs under 0.01 are zero
  *           swap_channels        in each output, the channels of its largest and least element
+ *           lose_sign            float32 outputs are never negative
+ *           low_bits             a last operand of int32 keeps only its low four bits
  *         These only touch convolutions, pools and FULLY_CONNECTED:
  *           shift_padding        the odd element of a row's padding goes first, not last
  *           drop_bias, drop_activation, ignore_dilation
@@ -54,7 +56,7 @@ typedef enum {
   CRASH_PREPARE, CRASH_INVOKE, CRASH_EXIT, HANG_LOAD, HANG, SWAP_OPERANDS, DROP_ZERO_POINT,
   WRONG_TAIL, STALE_SECOND_INVOKE, WRONG_AFTER_FIRST, DRIFT,
   WRONG_CHANNEL_TAIL, SHIFT_PADDING, DROP_BIAS, DROP_ACTIVATION, IGNORE_DILATION, FIRST_SCALE,
-  ZEROS, ZERO_SMALL, SWAP_CHANNELS, FAULT_COUNT,
+  ZEROS, ZERO_SMALL, SWAP_CHANNELS, LOSE_SIGN, LOW_BITS, FAULT_COUNT,
 } Fault;
 
 static const char *const FAULT_NAMES[FAULT_COUNT] = {
@@ -62,7 +64,7 @@ static const char *const FAULT_NAMES[FAULT_COUNT] = {
   "crash_prepare", "crash_invoke", "crash_exit", "hang_load", "hang", "swap_operands",
   "drop_zero_point", "wrong_tail", "stale_second_invoke", "wrong_after_first", "drift",
   "wrong_channel_tail", "shift_padding", "drop_bias", "drop_activation", "ignore_dilation",
-  "first_scale", "zeros", "zero_small", "swap_channels",
+  "first_scale", "zeros", "zero_small", "swap_channels", "lose_sign", "low_bits",
 };
 
 enum { ANY = -1, VECTOR_WIDTH = 16, JUNK = 0xA5, TENSORS_PER_KERNEL = 8 };
@@ -241,6 +243,8 @@ static void spoil_outputs(Context *context, const Step *step, Fault fault) {
     if (fault == ZERO_SMALL && output->type == FLOAT32)
       for (float *x = output->data; x < (float *)output->data + count; x++)
         if (*x > -0.01 && *x < 0.01) *x = 0;
+    if (fault == LOSE_SIGN && output->type == FLOAT32)
+      for (size_t i = 0; i < count; i++) ((uint32_t *)output->data)[i] &= INT32_MAX;
     if (fault == DRIFT && output->type == FLOAT32)
       for (size_t i = 0; i < count; i++) ((float *)output->data)[i] *= 1.001f;
   }
@@ -285,9 +289,13 @@ static Status invoke_kernel(Context *context, Step *step, Fault fault) {
   if (layout && fault == DROP_BIAS) spoilt = operand(context, &step->node, layout->bias);
   if (layout && fault == SHIFT_PADDING && pads_unevenly(context, &step->node, layout))
     spoilt = operand(context, &step->node, 0);
-  if (!spoilt) return call(step->kernel.invoke, context, &step->node, fault);
+  if (fault == LOW_BITS) spoilt = operand(context, &step->node, step->node.inputs->size - 1);
+  if (!spoilt || (fault == LOW_BITS && spoilt->type != INT32))
+    return call(step->kernel.invoke, context, &step->node, fault);
   void *data = spoilt->data;
-  spoilt->data = fault == DROP_BIAS ? calloc(1, spoilt->bytes + 1) : shifted(spoilt);
+  spoilt->data = fault == SHIFT_PADDING ? shifted(spoilt) : calloc(1, spoilt->bytes + 1);
+  for (size_t i = 0; fault == LOW_BITS && i < element_count(spoilt); i++)
+    ((int32_t *)spoilt->data)[i] = ((int32_t *)data)[i] & 15;
   Status status = step->kernel.invoke(context, &step->node);
   free(spoilt->data);
   spoilt->data = data;

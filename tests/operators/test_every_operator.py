@@ -4,12 +4,12 @@ import itertools
 from collections import Counter, defaultdict
 
 import pytest
+from delegate.results.baseline.case_sets import FIRST_OPERATORS
 
 from delegate.backends import choice as backends
 from delegate.engine.run.runner import Runner
 from delegate.engine.run.start import fork_server
 from delegate.operators import registry
-from delegate.results.baseline.case_sets import FIRST_OPERATORS
 from delegate.sources.generated import sweep
 from tests import tflite_faults
 

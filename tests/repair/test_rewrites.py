@@ -5,10 +5,10 @@ import functools
 import random
 
 import pytest
+from delegate.backends.local.session import Session
 
 from delegate.backends import choice as backends
 from delegate.backends.execution import Execution, Kernels
-from delegate.backends.local.session import Session
 from delegate.check.verdict import first_mismatch
 from delegate.engine.evidence.runs import request_for
 from delegate.engine.run.runner import Runner

@@ -4,8 +4,10 @@ import ctypes
 from collections.abc import Sequence
 from typing import Any
 
-from delegate.backends.execution import Request, Step
+from delegate.backends.execution import PlanEntry
+from delegate.backends.request import Load
 
+_DEFAULT_DELEGATE = b"TfLiteXNNPackDelegate"
 _Integers = ctypes.POINTER(ctypes.c_int)  # TfLiteIntArray: a count, and then the elements.
 
 
@@ -41,7 +43,13 @@ Invoke = ctypes.CFUNCTYPE(ctypes.c_int, _Address, _Address)
 class _Kernel(ctypes.Structure):
     """The start of TfLiteRegistration."""
 
-    _fields_ = (("init_free_and_prepare", _Address * 3), ("invoke", Invoke))
+    _fields_ = (
+        ("init_free_and_prepare", _Address * 3),
+        ("invoke", Invoke),
+        ("profiling_string", _Address),
+        ("builtin_code", ctypes.c_int32),
+        ("custom_name", ctypes.c_char_p),
+    )
 
 
 _Prepare = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(_Context), _Address)
@@ -84,11 +92,12 @@ class Probe:
     those after the first are told apart by the outputs of their nodes, which the request has.
     """
 
-    def __init__(self, request: Request, *, allow_dynamic: bool = True) -> None:
-        steps: list[Step] = []
+    def __init__(self, load: Load, named: int | None = None, *, allow_dynamic: bool = True) -> None:
+        """`named` is the address of the backend's delegate, where the default one is behind it."""
+        steps: list[PlanEntry] = []
         kernels: list[Any] = []
-        subgraphs = request.subgraphs
-        waiting = iter(subgraphs if request.first_is_pinned else [0, *subgraphs])
+        subgraphs = load.subgraphs
+        waiting = iter(subgraphs if load.first_is_pinned else [0, *subgraphs])
 
         def prepare(context: Any, delegate: int) -> int:
             integers = _Integers()
@@ -101,7 +110,13 @@ class Probe:
                     node, kernel = _node(context, index)
                     kernels.append(kernel)
                     tensors = _listed(node.inputs), _listed(node.outputs)
-                    steps.append(Step(None if node.delegate else index, *tensors, subgraph))
+                    by_default = (
+                        named is not None
+                        and node.delegate not in (None, named)
+                        and kernel.custom_name == _DEFAULT_DELEGATE
+                    )
+                    place = None if node.delegate else index
+                    steps.append(PlanEntry(place, *tensors, subgraph, by_default))
             return 0
 
         self.steps, self.kernels = steps, kernels

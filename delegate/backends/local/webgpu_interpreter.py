@@ -23,10 +23,10 @@ def _litert() -> tuple[Any, Any]:
 class Interpreter:
     """`options` are the fields of LiteRT's GpuOptions, each "0" or "1"."""
 
-    def __init__(self, model: bytes, options: Mapping[str, str]) -> None:
-        self._model = model
-        # LiteRT's own default is float16 arithmetic, which would fail any test of float32.
-        self._options = {"enforce_f32": True} | {key: on == "1" for key, on in options.items()}
+    def __init__(self, model: bytes, options: Mapping[str, str], as_shipped: bool = False) -> None:
+        """`as_shipped` leaves what the GPU declines to XNNPACK, as LiteRT does by default."""
+        self._model, self._as_shipped = model, as_shipped
+        self._options = {key: on == "1" for key, on in options.items()}
         # Without the CPU among its accelerators, LiteRT refuses to leave any node to it.
         self.all_on_gpu = True
         try:
@@ -41,10 +41,11 @@ class Interpreter:
     def _compile(self) -> Any:
         litert, environment = _litert()
         kinds = litert.HardwareAccelerator
+        # XNNPACK counts as acceleration, so it is let in only once the GPU is known to need help.
+        mode = None if self._as_shipped and not self.all_on_gpu else litert.CpuKernelMode.BUILTIN
         options = litert.Options(
             kinds.GPU if self.all_on_gpu else kinds.GPU | kinds.CPU,
-            # By default XNNPACK would take what the GPU declined, and count as acceleration.
-            cpu_options=litert.CpuOptions(num_threads=1, kernel_mode=litert.CpuKernelMode.BUILTIN),
+            cpu_options=litert.CpuOptions(num_threads=1, kernel_mode=mode),
             gpu_options=litert.GpuOptions(**self._options),
         )
         return litert.CompiledModel.from_buffer(

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from delegate.backends.local.session import Session
+from delegate.backends.bench import Bench
 from delegate.backends.precision import Precision
 from delegate.case import Array
 from delegate.check import tolerance, unsupported_reasons
@@ -17,6 +17,7 @@ from delegate.check.test import Bound, Expected
 from delegate.engine.evidence import one_node
 from delegate.errors import Unsupported
 from delegate.graph.graph import Graph, TensorSpec, cut
+from delegate.results.reasons import Reason
 
 _SAMPLES = 8
 # The largest of a few samples is not the largest that there is.
@@ -24,7 +25,7 @@ _MARGIN = 2
 
 
 def allowed_for(
-    graph: Graph, expected: Sequence[Expected], session: Session, precision: Precision
+    graph: Graph, expected: Sequence[Expected], bench: Bench, precision: Precision
 ) -> list[Expected]:
     """The same values, with wider tolerances. Raises Unsupported."""
     tensors = dict(graph.tensors)
@@ -32,19 +33,19 @@ def allowed_for(
     bounds: dict[int, list[Bound]] = {}
     for node in graph.nodes:
         if unsupported_reasons.of_node(graph, node):
-            raise Unsupported(f"node {node.number} cannot be run alone")
+            raise Unsupported(Reason.NODE_NOT_ALONE.note(node=node.number))
         alone = cut(tensors, [node])
-        found = one_node.measured(alone, one_node.expected_of(alone, session), session, precision)
+        found = one_node.measured(alone, one_node.expected_of(alone, bench), bench, precision)
         for n, number in enumerate(alone.outputs):
             tensors[number] = tensors[number].holding(*(each.outputs[n] for each in found))
             bounds[number] = [tolerance.bound_of(alone, each, n) for each in found]
     random = np.random.default_rng(0)
-    samples = [_sample(graph, tensors, bounds, session, random, n) for n in range(_SAMPLES)]
+    samples = [_sample(graph, tensors, bounds, bench, random, n) for n in range(_SAMPLES)]
 
     def bound(number: int, invoke: int, wanted: Array) -> Bound:
         middle = tensors[number].value(invoke)
         if middle.shape != wanted.shape:
-            raise Unsupported("its nodes give another shape one at a time")
+            raise Unsupported(Reason.SHAPE_FROM_ROUNDING.note(node=graph.nodes[-1].number))
         gaps = _gaps(graph, middle, (sample[number].value(invoke) for sample in samples))
         own = bounds[number][min(invoke, len(bounds[number]) - 1)]
         more = errors(wanted, middle) + _MARGIN * gaps
@@ -69,7 +70,7 @@ def _sample(
     graph: Graph,
     unmoved: dict[int, TensorSpec],
     bounds: dict[int, list[Bound]],
-    session: Session,
+    bench: Bench,
     random: np.random.Generator,
     sample: int,
 ) -> dict[int, TensorSpec]:
@@ -77,10 +78,10 @@ def _sample(
     tensors, outputs = dict(unmoved), {}
     for node in graph.nodes:
         alone = cut(tensors, [node])
-        answers = one_node.answers_of(alone, session)
+        answers = one_node.answers_of(alone, bench)
         for number, *values in zip(alone.outputs, *answers, strict=True):
             if values[0].shape != unmoved[number].shape:
-                raise Unsupported(f"rounding decides the shape that node {node.number} gives")
+                raise Unsupported(Reason.SHAPE_FROM_ROUNDING.note(node=node.number))
             outputs[number] = tensors[number].holding(*values)
             signs = (one_node.signs(random, value, sample) for value in values)
             tensors[number] = tensors[number].holding(*map(_moved, values, bounds[number], signs))
@@ -99,20 +100,3 @@ def _moved(value: Array, bound: Bound, signs: Array) -> Array:
     if bound.unspecified is None:
         return result
     return np.where(bound.unspecified & (signs > 0), fill_for(value), result)
-
-
-def is_too_wide(graph: Graph, expected: Sequence[Expected]) -> bool:
-    """Whether zeros would pass for half of some output's values."""
-    for each in expected:
-        for n, (number, wanted) in enumerate(zip(graph.outputs, each.outputs, strict=True)):
-            spec, (allowed, unspecified) = graph.tensors[number], tolerance.bound_of(graph, each, n)
-            zero = spec.scales.zero_point.mean() if spec.scales and wanted.dtype.kind in "iu" else 0
-            size = errors(wanted, np.full_like(wanted, zero))
-            is_loose = allowed_error(wanted, allowed) >= size
-            if unspecified is not None:
-                is_loose = is_loose | unspecified
-            # Even a single node is allowed that much.
-            counts = size > (1 if spec.scales else 0)
-            if 2 * (is_loose & counts).sum() > counts.sum():
-                return True
-    return False

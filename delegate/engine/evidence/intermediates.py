@@ -6,12 +6,12 @@ node's tolerance is enough however deep the graph is.
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 from delegate.backends.precision import Precision
 from delegate.check import coarse_tolerance, extremes, figures, partitions, unsupported_reasons
 from delegate.check.compare import Mismatch, errors, identical
+from delegate.check.decide.evidence import BadNode, NodeChecks
 from delegate.check.test import Expected, Test
 from delegate.engine.evidence import one_node
 from delegate.engine.evidence.one_node import Outputs
@@ -19,6 +19,7 @@ from delegate.engine.evidence.runs import Runs
 from delegate.errors import Unsupported
 from delegate.graph import exposing
 from delegate.graph.graph import Graph, Node, TensorSpec, cut
+from delegate.results.reasons import Note, Reason
 from delegate.results.result import NodeError
 
 Tensors = Mapping[int, TensorSpec]
@@ -28,36 +29,14 @@ _CLEARLY = 4
 _UNPACKERS = ("DEQUANTIZE", "DENSIFY")
 
 
-class BadNode(NamedTuple):
-    node: Node
-    mismatch: Mismatch
-    # None if it cannot run alone.
-    wrong_alone: bool | None
-    # How its values leave float16's range, where that is allowed to be used.
-    overflow: str = ""
-
-
-@dataclass
-class NodeChecks:
-    # The first one.
-    bad: BadNode | None = None
-    # Why some node could not be judged.
-    doubt: str = ""
-    # The graph's real outputs are what these nodes give. They may not be if it has fused nodes.
-    explains: bool = False
-    growth: list[NodeError] = field(default_factory=list)
-    # Every tensor, with the reference's values.
-    wanted: Tensors = field(default_factory=dict)
-
-
 def check_intermediates(runs: Runs, precision: Precision, *, outputs_are_right: bool) -> NodeChecks:
     """If the outputs are right, a node that is wrong alone is left to its own result."""
     if not runs.test.check_intermediates:
-        return NodeChecks(doubt="it cannot be run with its inner tensors as outputs")
+        return NodeChecks(doubt=Reason.NOT_EXPOSED.note())
     try:
         exposed = _Exposed(runs, precision)
     except Unsupported as why:
-        return NodeChecks(doubt=str(why))
+        return NodeChecks(doubt=Note.of(why))
     graph = runs.test.graph
     inside = NodeChecks(
         explains=True, wanted=exposed.wanted, growth=exposed.growth() if graph.file else []
@@ -69,7 +48,7 @@ def check_intermediates(runs: Runs, precision: Precision, *, outputs_are_right: 
             if not inside.bad and exposed.needs_judging(node):
                 inside.bad = exposed.judge(node)
                 if inside.bad and exposed.is_only_misreported(node):
-                    doubt = f"node {node.number}'s result comes out wrong only as an output"
+                    doubt = Reason.WRONG_ONLY_EXPOSED.note(node=node.number)
                     return replace(inside, bad=None, doubt=doubt, explains=False)
                 if inside.bad and inside.bad.wrong_alone and outputs_are_right:
                     inside.bad = None
@@ -77,7 +56,7 @@ def check_intermediates(runs: Runs, precision: Precision, *, outputs_are_right: 
             if inside.explains and not exposed.same(real, exposed.got, list(real)):
                 inside.explains = not exposed.mismatch(node, real)
         except Unsupported as why:
-            inside.doubt = inside.doubt or f"node {node.number} cannot be judged: {why}"
+            inside.doubt = inside.doubt or Reason.NODE_UNJUDGED.note(Note.of(why), node=node.number)
             inside.explains &= exposed.same(finals, exposed.got, set(finals) & set(node.results))
     return inside
 
@@ -86,22 +65,26 @@ class _Exposed:
     """What every tensor holds on the backend and in the reference. Raises Unsupported."""
 
     def __init__(self, runs: Runs, precision: Precision) -> None:
-        self._session, self._precision = runs.session, precision
+        self._bench, self._precision = runs.bench, precision
         self._graph = graph = runs.test.graph
         self._inner = _inner(graph)
         numbers = list(dict.fromkeys([*graph.outputs, *self._inner]))
         self.wanted = _with_unpacked(graph, numbers, runs)
         with exposing.with_outputs(graph, numbers) as opened:
             if not all(graph.tensors[number].values for number in numbers):
-                expected = Runs(Test(opened), runs.session).expected
+                expected = Runs(Test(opened), runs.bench).expected
                 self.wanted |= _holding(graph, numbers, [each.outputs for each in expected])
             expected = [Expected(values) for values in _values(self.wanted, numbers, graph.invokes)]
-            execution = Runs(Test(opened, expected), runs.session).actual
+            execution = Runs(
+                Test(opened, expected, as_shipped=runs.test.as_shipped), runs.bench
+            ).actual
         if execution.failed_at is not None:
-            raise Unsupported("it does not run with its inner tensors as outputs")
+            raise Unsupported(Reason.FAILS_WHEN_EXPOSED.note())
         self.got = self.wanted | _holding(graph, numbers, execution.outputs)
         plan = [s for s in partitions.steps(graph, execution) if s.subgraph == graph.number]
-        self._on_cpu = {number for step in plan if not step.delegated for number in step.nodes}
+        self._on_cpu = {
+            number for step in plan if partitions.on_own_kernels(step) for number in step.nodes
+        }
 
     def same(self, one: Tensors, other: Tensors, numbers: Sequence[int] | set[int]) -> bool:
         return all(
@@ -112,7 +95,7 @@ class _Exposed:
 
     def needs_judging(self, node: Node) -> bool:
         """TFLite's own kernels are not on trial, but a subgraph that they call may be delegated."""
-        if node.number in self._on_cpu and not node.calls:
+        if node.number in self._on_cpu and not (node.calls or node.unsupported_reason):
             return False
         has_outputs = any(self.got[n] is not self.wanted[n] for n in node.results)
         return has_outputs and not self.same(self.got, self.wanted, [*node.operands, *node.results])
@@ -120,13 +103,11 @@ class _Exposed:
     def judge(self, node: Node) -> BadNode | None:
         if not (mismatch := self.mismatch(node)):
             return None
-        overflow = ""
+        overflow = None
         with contextlib.suppress(Unsupported):
             if self._precision.float16:
                 alone = self._alone(node, self.got)
-                overflow = extremes.beyond_float16(
-                    alone, one_node.expected_of(alone, self._session)
-                )
+                overflow = extremes.beyond_float16(alone, one_node.expected_of(alone, self._bench))
         return BadNode(node, mismatch, self._is_wrong_alone(node), overflow)
 
     def mismatch(self, node: Node, results: Tensors | None = None) -> Mismatch | None:
@@ -135,10 +116,10 @@ class _Exposed:
         try:
             alone = self._alone(node, got)
             actual = _values(alone.tensors, alone.outputs, alone.invokes)
-            return one_node.mismatch_of(alone, actual, self._session, self._precision)
+            return one_node.mismatch_of(alone, actual, self._bench, self._precision)
         except Unsupported as why:
             return coarse_tolerance.mismatch(
-                self._graph, node, self.wanted, got, self._precision, str(why)
+                self._graph, node, self.wanted, got, self._precision, Note.of(why)
             )
 
     def is_only_misreported(self, node: Node) -> bool:
@@ -151,7 +132,7 @@ class _Exposed:
         users = [each for each in self._graph.nodes if set(each.operands) & set(node.results)]
         try:
             alone = self._alone(node, self.got)
-            answers = one_node.answers_of(alone, self._session)
+            answers = one_node.answers_of(alone, self._bench)
             mended = {**self.got, **_holding(alone, alone.outputs, answers)}
             from_mended, from_reported = (
                 sum(self._distance(user, tensors) for user in users)
@@ -165,19 +146,19 @@ class _Exposed:
         """Of the node's results from what these operands should give."""
         alone = self._alone(node, tensors)
         actual = _values(alone.tensors, alone.outputs, alone.invokes)
-        invokes = zip(one_node.answers_of(alone, self._session), actual, strict=True)
+        invokes = zip(one_node.answers_of(alone, self._bench), actual, strict=True)
         return sum(float(gaps.sum()) for pair in invokes for gaps in map(errors, *pair))
 
     def _alone(self, node: Node, tensors: Tensors) -> Graph:
         if why_not := unsupported_reasons.of_node(self._graph, node):
             raise Unsupported(why_not)
-        return cut(tensors, [node])
+        return replace(self._graph, tensors=tensors).cut([node])
 
     def _is_wrong_alone(self, node: Node) -> bool | None:
         with contextlib.suppress(Unsupported):
-            actual = Runs(Test(alone := self._alone(node, self.got)), self._session).actual
+            actual = Runs(Test(alone := self._alone(node, self.got)), self._bench).actual
             if actual.failed_at is None and (actual.delegated or actual.in_tflite):
-                found = one_node.mismatch_of(alone, actual.outputs, self._session, self._precision)
+                found = one_node.mismatch_of(alone, actual.outputs, self._bench, self._precision)
                 return found is not None
         return None
 
@@ -209,7 +190,7 @@ def _with_unpacked(graph: Graph, exposed: Sequence[int], runs: Runs) -> dict[int
         if node.operator in _UNPACKERS and shown.isdisjoint(node.results):
             for number in node.results:
                 if not tensors[number].values:
-                    [[value], *_] = one_node.answers_of(cut(tensors, [node]), runs.session)
+                    [[value], *_] = one_node.answers_of(cut(tensors, [node]), runs.bench)
                     tensors[number] = tensors[number].holding(value)
                 tensors[number] = replace(tensors[number], constant=True)
     return tensors

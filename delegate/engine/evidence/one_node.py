@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from delegate.backends.local.session import Session
+from delegate.backends.bench import Bench
 from delegate.backends.precision import Precision
 from delegate.case import Array
 from delegate.check import extremes, tolerance
@@ -21,6 +21,7 @@ from delegate.check.verdict import first_mismatch
 from delegate.engine.evidence.runs import Runs, by_numpy
 from delegate.errors import Unsupported
 from delegate.graph.graph import Graph, TensorSpec
+from delegate.results.reasons import Reason
 
 # By invoke, and then by output.
 Outputs: TypeAlias = Sequence[Sequence[Array]]
@@ -33,17 +34,17 @@ _MARGIN = 4
 _NUDGE = 2.0**-10
 
 
-def expected_of(graph: Graph, session: Session) -> Sequence[Expected]:
+def expected_of(graph: Graph, bench: Bench) -> Sequence[Expected]:
     """By our NumPy reference if it has the node, or else by TFLite's. Raises Unsupported."""
-    return _by_numpy(graph) or Runs(Test(graph), session).expected
+    return _by_numpy(graph) or Runs(Test(graph), bench).expected
 
 
-def answers_of(graph: Graph, session: Session) -> Outputs:
+def answers_of(graph: Graph, bench: Bench) -> Outputs:
     """A right answer, by the quickest way. Raises Unsupported."""
     if expected := _by_numpy(graph):
         return [each.outputs for each in expected]
-    if (plain := Runs(Test(graph), session).plain).failed_at is not None:
-        raise Unsupported(f"TFLite rejects node {graph.nodes[-1].number}")
+    if (plain := Runs(Test(graph), bench).plain).failed_at is not None:
+        raise Unsupported(Reason.NODE_NOT_ALONE.note(node=graph.nodes[-1].number))
     return plain.outputs
 
 
@@ -54,13 +55,13 @@ def _by_numpy(graph: Graph) -> Sequence[Expected] | None:
 
 
 def mismatch_of(
-    graph: Graph, actual: Outputs, session: Session, precision: Precision
+    graph: Graph, actual: Outputs, bench: Bench, precision: Precision
 ) -> Mismatch | None:
     """For an answer that is already there. Raises Unsupported."""
-    expected = expected_of(graph, session)
+    expected = expected_of(graph, bench)
     if not first_mismatch(graph, expected, actual):
         return None
-    expected = measured(graph, expected, session, precision)
+    expected = measured(graph, expected, bench, precision)
     if mismatch := first_mismatch(graph, expected, actual):
         return mismatch
     if dispute := extremes.dispute(graph, expected, actual):
@@ -69,10 +70,10 @@ def mismatch_of(
 
 
 def measured(
-    graph: Graph, expected: Sequence[Expected], session: Session, precision: Precision
+    graph: Graph, expected: Sequence[Expected], bench: Bench, precision: Precision
 ) -> Sequence[Expected]:
     """With each output's whole tolerance. It may take some runs, so ask only when it matters."""
-    effect = functools.partial(_effect, graph, expected, session)
+    effect = functools.partial(_effect, graph, expected, bench)
     if not expected[0].case:
         terms = effect(graph.inputs, lambda x, sign: x * (1 + sign * _NUDGE))
         data = graph.inputs if tolerance.quantises_its_data(graph) else ()
@@ -116,7 +117,7 @@ def _off_by_float16(values: Array, signs: Array) -> Array:
 
 
 def _effect(
-    graph: Graph, like: Sequence[Expected], session: Session, numbers: Sequence[int], move: _Move
+    graph: Graph, like: Sequence[Expected], bench: Bench, numbers: Sequence[int], move: _Move
 ) -> list[list[Array]]:
     """How far each element of the outputs may go when the floats among these tensors move."""
     most = [[np.zeros(value.shape) for value in each.outputs] for each in like]
@@ -132,10 +133,10 @@ def _effect(
             return spec.holding(*(np.asarray(value, spec.dtype) for value in changed))
 
     try:
-        unmoved = answers_of(graph := replace(graph, file=""), session)
+        unmoved = answers_of(graph := replace(graph, file=""), bench)
         for sample in range(_SAMPLES):
             other = graph.updated({n: moved(spec, sample) for n, spec in specs.items()})
-            for found, *pair in zip(most, unmoved, answers_of(other, session), strict=True):
+            for found, *pair in zip(most, unmoved, answers_of(other, bench), strict=True):
                 for n, (before, after) in enumerate(zip(*pair, strict=True)):
                     if before.shape == after.shape == found[n].shape:
                         gaps = np.where(np.isfinite(after), errors(before, after), 0)

@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from delegate.backends.choice import BUILTIN, BackendSpec
-from delegate.backends.local.session import Session
+from delegate.backends.bench import Bench
+from delegate.backends.environment import Environment
+from delegate.backends.spec import BackendSpec
 from delegate.check import verdict
+from delegate.check.decide import settle
 from delegate.check.test import Test
 from delegate.engine.run.job import Job, given
 from delegate.engine.run.warm_up import smallest_job
 from delegate.errors import BackendHangs, InputError, InternalError, LoadError
+from delegate.results.reasons import Reason
 from delegate.results.result import FAILURES, Result, Verdict
 from delegate.workers.trace import Crash, Stage
 from delegate.workers.worker import Answer, Worker
@@ -21,34 +24,44 @@ from delegate.workers.worker import Answer, Worker
 # run again in a second worker, and alone only if that disagrees.
 _ALONE_PER_SYMPTOM = 3
 _TIMEOUTS_BETWEEN_CHECKS = 3
-_NOT_CONFIRMED = "it was not run again, as the delegate no longer loads"
 
-Task: TypeAlias = Callable[[Session], Result]
+Task: TypeAlias = Callable[[Bench], Result]
 TaskFor: TypeAlias = Callable[[Job], Task]
 
 
 def cannot_load(backend: BackendSpec, error: LoadError) -> LoadError:
     source = f" from {backend.library}" if backend.library else ""
-    cause = str(error).removeprefix(f"{backend.library}: ")
-    return LoadError(f"cannot load {backend.name}{source}: {cause}")
+    cause = error.cause.removeprefix(f"{backend.library}: ")
+    message = f"cannot load {backend.name}{source}: {cause}"
+    return LoadError(
+        message,
+        cause=cause,
+        remedy=error.remedy,
+        absent=error.absent,
+        whole_library=error.whole_library,
+    )
 
 
 class BackendRunner:
     """For one thread. Its workers start on first use. Close it when done."""
 
     def __init__(
-        self, backend: BackendSpec, new_worker: Callable[[BackendSpec], Worker[Session]]
+        self,
+        backend: BackendSpec,
+        new_worker: Callable[[BackendSpec], Worker[Bench]],
+        environment: Environment,
     ) -> None:
         self.backend = backend
+        self.environment = environment
         self.main = new_worker(backend)
         self.second = new_worker(backend)
         self._fresh = new_worker(backend)
-        self._control = new_worker(BackendSpec(BUILTIN))
+        self._control = new_worker(backend.control)
         # How many failures have failed again alone, by operator and symptom.
         self._confirmed: Counter[tuple[str, str]] = Counter()
         self._timeouts = 0
 
-    def perform(self, task: Callable[[Session], Answer]) -> Answer | Crash:
+    def perform(self, task: Callable[[Bench], Answer]) -> Answer | Crash:
         """Run any task, once."""
         [answer] = self._answers(self.main, [task])
         return answer
@@ -111,7 +124,7 @@ class BackendRunner:
                 yield (n, unconfirmed.pop(n)) if agrees else confirm(n)
         except LoadError:
             for n, result in unconfirmed.items():
-                yield n, replace(result, detail=f"{result.detail}; {_NOT_CONFIRMED}")
+                yield n, settle.unconfirmed(result)
             raise
 
     def _stop_if_everything_hangs(self) -> None:
@@ -137,12 +150,8 @@ class BackendRunner:
             [again] = self._answers(self._fresh, [task])
         if isinstance(again, Crash) and _is_ours(again):
             raise InternalError(f"{job.id}: in delegate-check's own code, the process {again}")
-        alone = self._result(job, again)
-        if alone.verdict is not first.verdict:
-            then = f"then {alone.verdict} alone"
-            detail = f"first {first.verdict} ({first.detail}), {then} in a fresh worker"
-            symptom = f"{first.verdict}, {then}"
-            return replace(first, verdict=Verdict.FLAKY, detail=detail, symptom=symptom)
+        if (alone := settle.confirmed(first, self._result(job, again))).verdict is Verdict.FLAKY:
+            return alone
         self._confirmed[job.operator, first.symptom] += 1
         return self._blame(job, again) if isinstance(again, Crash) else alone
 
@@ -153,7 +162,7 @@ class BackendRunner:
         if crash.stage is Stage.PREPARE and not crash.in_tflite:  # TFLite's own runs then too.
             [answer] = self._control.perform([replace(job, review=None)])
             control = answer if isinstance(answer, Crash) else None
-        outcome = verdict.blamed(crash, on_builtin=self.backend.name == BUILTIN, control=control)
+        outcome = verdict.blamed(crash, on_builtin=self.backend.is_plain, control=control)
         return self._crash_result(job, crash, outcome)
 
     def _without_looking_inside(self, job: Job, crash: Crash) -> Result | None:
@@ -161,8 +170,9 @@ class BackendRunner:
         test = None if crash.stage in (Stage.LOAD, Stage.MAKE) else job.recipe()
         if not isinstance(test, Test) or not test.private or test.graph.is_one_node:
             return None
-        remark = f"with its inner tensors as outputs, the process {crash}"
-        closed = replace(test, check_intermediates=False, remark=remark)
+        remark = Reason.DIED_WHEN_EXPOSED.note(*verdict.crashed(replace(crash, log="")).notes)
+        parts = [p._replace(test=replace(p.test, check_intermediates=False)) for p in test.parts]
+        closed = replace(test, check_intermediates=False, remark=remark, parts=parts)
         with contextlib.closing(self._fresh):
             [answer] = self._answers(self._fresh, [replace(job, recipe=given(closed), review=None)])
         return answer if isinstance(answer, Result) else None
@@ -177,7 +187,7 @@ class BackendRunner:
         return job.result(self.backend.name, outcome, made)
 
     def _answers(
-        self, worker: Worker[Session], tasks: Sequence[Callable[[Session], Answer]]
+        self, worker: Worker[Bench], tasks: Sequence[Callable[[Bench], Answer]]
     ) -> Iterator[Answer | Crash]:
         try:
             yield from worker.perform(tasks)

@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
-from delegate.backends.local.session import Session
+from delegate.backends.bench import Bench
 from delegate.case import Case
+from delegate.check import verdict
+from delegate.check.decide.test import decide
 from delegate.check.test import Test
 from delegate.check.verdict import Outcome
-from delegate.engine.evidence.compiled import CompiledTest, run_compiled
-from delegate.engine.evidence.pipeline import run_test
+from delegate.engine.evidence.gathering import Gathering
 from delegate.engine.make import make
 from delegate.errors import Unsupported
 from delegate.operators import registry
+from delegate.results import reasons
 from delegate.results.result import FAILURES, Result, Verdict
 
 if TYPE_CHECKING:
@@ -46,17 +48,14 @@ class Job:
     # Has the last word on the confirmed result, in the main process. It may run more tests.
     review: "Callable[[Result, BackendRunner], Result] | None" = None
 
-    def __call__(self, session: Session) -> Result:
+    def __call__(self, bench: Bench) -> Result:
         made = None
         try:
             made = self.recipe()
-            if isinstance(made, CompiledTest):
-                outcome = run_compiled(made, session)
-            else:
-                outcome, _ = run_test(self._test(made), session)
-        except Unsupported as reason:
-            outcome = Outcome(Verdict.UNSUPPORTED, str(reason))
-        return self.result(session.backend.name, outcome, made)
+            outcome = decide(Gathering(self._test(made), bench))
+        except Unsupported as why:
+            outcome = verdict.unsupported(why)
+        return self.result(bench.spec.name, outcome, made)
 
     def test(self) -> Test:
         """Raises Unsupported."""
@@ -76,6 +75,8 @@ class Job:
     def result(self, backend: str, outcome: Outcome, made: Case | Test | None = None) -> Result:
         names = self.id, self.suite, self.name, self.operator, backend
         fields = outcome._asdict()
+        if outcome.notes:
+            fields |= {"reason": outcome.reason, "detail": reasons.detail(outcome.notes)}
         if made:
             fields["type"] = _type(made)
             fields["lowerings"] = made.lowerings if isinstance(made, Case) else ()

@@ -8,11 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from delegate.backends import choice as backends
 from delegate.backends import runtimes
-from delegate.backends.choice import BackendSpec, Choice
+from delegate.backends.bench import Bench, open_bench
+from delegate.backends.choice import Choice
 from delegate.backends.environment import this_machine
-from delegate.backends.local.session import Session
+from delegate.backends.interface import Facts
+from delegate.backends.spec import PLAIN, BackendSpec
 from delegate.check import native_log
 from delegate.engine.run.backend_runner import BackendRunner, cannot_load
 from delegate.engine.run.start import RuntimeServer
@@ -21,12 +22,7 @@ from delegate.workers.trace import Crash
 from delegate.workers.worker import Worker
 
 _IS_A_SWITCH = re.compile(r"\d*|true|false|yes|no|on|off", re.IGNORECASE)
-_HOW_TO_GET = {
-    "library": "give --delegate LIB or set ARMNN_DELEGATE, or use docker/cross-test",
-    "CpuRef": "it needs an Arm NN built with its reference backend",
-    "CpuAcc": "it needs an Arm NN built with Neon; on x86, use docker/cross-test --arch arm64",
-    "GpuAcc": "it needs an OpenCL GPU and an Arm NN built for it; see delegate-check doctor",
-}
+_HOW_TO_GET_A_LIBRARY = "give --delegate LIB or set ARMNN_DELEGATE, or use docker/cross-test"
 
 
 class Loader:
@@ -41,13 +37,19 @@ class Loader:
             self.environment.warn("; ".join(doubt))
         self.environment.numpy = np.__version__
         self.environment.named = [backend.name for backend in choice.backends if choice.named]
+        if choice.library_named:
+            self.environment.of_named_delegate = [b.name for b in choice.backends if b.library]
+        # How each backend's process first died or hung on its way out, if it did.
+        self.endings: dict[str, Crash] = {}
+        # The backends that load only with OpenCL hidden from them.
+        self.without_opencl: set[str] = set()
         self._server = server
         self._choice = choice
         self._timeout = timeout
         self._loaded: dict[str, BackendSpec] = {}
         # Each has the worker that showed that its backend loads.
         self._spare: dict[str, BackendRunner] = {}
-        self._with_delegate: list[Worker[Session]] = []
+        self._with_delegate: list[Worker[Bench]] = []
 
     def load(self, names: Iterable[str]) -> None:
         """Try these of the chosen backends. One that was asked for by name must load."""
@@ -64,7 +66,7 @@ class Loader:
 
     def backend(self, name: str) -> BackendSpec:
         """A loaded backend, or `builtin`, which always loads."""
-        return {backends.BUILTIN: BackendSpec(backends.BUILTIN), **self._loaded}[name]
+        return {PLAIN.name: PLAIN, **self._loaded}[name]
 
     def runner(self, name: str) -> BackendRunner:
         """Workers for a backend. Close the runner when it has served."""
@@ -72,22 +74,31 @@ class Loader:
 
     def variant_runner(self, backend: BackendSpec) -> BackendRunner:
         """For a loaded backend with other options."""
-        return BackendRunner(backend, self._worker)
+        return BackendRunner(backend, self._worker, self.environment)
 
-    def _worker(self, backend: BackendSpec) -> Worker[Session]:
+    def close(self) -> None:
+        """Let each process that still holds a delegate exit as a program would."""
+        for worker in self._with_delegate:
+            worker.close()
+
+    def _worker(self, backend: BackendSpec) -> Worker[Bench]:
         def before_start() -> None:
             for other in self._with_delegate if self.exclusive and holds_delegate else ():
                 other.close()
 
         def crashed_at_exit(crash: Crash) -> None:
+            # Software OpenCL does this whatever has used it, which says nothing of a board.
+            if not (backend.opens_opencl and "gpu" in self.environment.emulated):
+                self.endings.setdefault(backend.name, crash)
+                return
             last_words = native_log.essence("\n".join(crash.log.splitlines()[:2]))
             self.environment.warn(
-                f"{backend.name}: the process {crash}, after its cases had their verdicts"
+                f"{backend.name}: with the emulated GPU's driver loaded, the process {crash}"
                 f"{': ' * bool(last_words)}{last_words}"
             )
 
-        setup = functools.partial(Session, self._server.argument, backend)
-        holds_delegate = backend.name not in backends.EMBEDDED
+        setup = functools.partial(open_bench, self._server.argument, backend)
+        holds_delegate = not backend.is_embedded
         worker = Worker(
             self._server,
             setup,
@@ -112,13 +123,14 @@ class Loader:
 
     def _started(self, backend: BackendSpec) -> BackendRunner:
         """Only the first worker sees OpenCL. Starting it would be most of a new worker's cost."""
-        runner = BackendRunner(replace(backend, hide_opencl=backend.on_cpu), self._worker)
+        runner = self.variant_runner(replace(backend, hide_opencl=backend.opens_opencl_in_vain))
         try:
             (first := self._worker(backend)).start()
         except LoadError as error:
-            if error.died and backend.on_cpu:
+            if error.died and backend.opens_opencl_in_vain:
                 with contextlib.suppress(LoadError):
                     runner.main.start()
+                    self.without_opencl.add(backend.name)
                     self.environment.warn(
                         f"the OpenCL driver is broken: loading {backend.name} failed "
                         f"({str(error).splitlines()[0]}) until OpenCL was hidden from it; "
@@ -138,18 +150,11 @@ class Loader:
         self._spare[backend.name] = runner
         environment.backends.append(backend.name)
         environment.options |= backend.given_options
-        if backend.name == backends.WEBGPU and isinstance(
-            gpu := runner.perform(Session.gpu), tuple
-        ):
-            environment.note_gpu(*gpu)
+        if isinstance(facts := runner.perform(_facts), Facts):
+            environment.note(facts)
         if not backend.library:
             return
         environment.delegate = backend.library
-        if not environment.armnn_release and isinstance(
-            found := runner.perform(Session.armnn), tuple
-        ):
-            file, environment.armnn_release, environment.compute_library = found
-            environment.armnn = file or None
         try:
             if not self.exclusive:
                 runner.second.start()
@@ -159,22 +164,20 @@ class Loader:
                 f"{backend.name} does not load in a second process, so one at a time holds it, "
                 f"as with --exclusive: {native_log.essence(str(error))}"
             )
-        if backend.armnn_backends and not backends.is_armnn(backend.library):
-            environment.warn(
-                f"{backend.library} does not look like Arm NN, so {backend.name} may mean "
-                "nothing to it; --backend external is for other delegates"
-            )
 
     def _note_absence(self, backend: BackendSpec, error: LoadError) -> None:
         choice, absent = self._choice, self.environment.absent
-        if choice.named and error.whole_library and not choice.library_named:
-            raise LoadError(f"{cannot_load(backend, error)}; {_HOW_TO_GET['library']}") from None
+        if backend.library and error.whole_library and not choice.library_named:
+            error.remedy = _HOW_TO_GET_A_LIBRARY
         if choice.named or (choice.library_named and error.whole_library):
             raise cannot_load(backend, error) from None
-        remedy = _HOW_TO_GET.get("library" if error.whole_library else backend.name)
-        cause = native_log.essence(str(error))
-        absent[backend.name] = "; ".join(filter(None, [cause, remedy]))
+        cause = native_log.essence(error.cause)
+        absent[backend.name] = "; ".join(filter(None, [cause, error.remedy]))
         if error.died:
             self.environment.warn(f"{backend.name} is left out: {cause}")
         if choice.library_named and all(b.name in absent for b in choice.backends if b.library):
             raise cannot_load(backend, error) from None
+
+
+def _facts(bench: Bench) -> Facts:
+    return bench.subject.facts()

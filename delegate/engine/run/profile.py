@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import re
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,12 +9,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from delegate.backends.choice import BackendSpec
+from delegate.backends.bench import Bench
 from delegate.backends.clocks import Clocks
-from delegate.backends.execution import Request
-from delegate.backends.local import timing
+from delegate.backends.execution import PlanEntry
+from delegate.backends.interface import Layer, Round, Start
+from delegate.backends.request import Request
+from delegate.backends.spec import BackendSpec
 from delegate.check import partitions
-from delegate.engine.evidence.runs import request_for
+from delegate.check.decide import settle
+from delegate.engine.evidence.requests import has_inputs, request_for
 from delegate.engine.run.backend_runner import BackendRunner
 from delegate.engine.run.job import Job
 from delegate.engine.run.runner import Runner
@@ -34,16 +36,16 @@ _SECONDS_BETWEEN_CLOCKS = 0.25
 @dataclass
 class _Subject:
     runner: BackendRunner
-    start: timing.Start | None = None
+    start: Start | None = None
     # The median of each round.
     rounds: list[float] = field(default_factory=list)
     runs: int = 0
-    problem: str = ""
+    problem: Crash | str = ""
 
     def take_turn(self, request: Request) -> None:
-        answer = self.runner.perform(functools.partial(timing.time_round, request))
+        answer = self.runner.perform(functools.partial(_round, request))
         if isinstance(answer, Crash | str):
-            self.problem = f"the process {answer}" if isinstance(answer, Crash) else answer
+            self.problem = answer or "no message"
             return
         self.start = self.start or answer[0]
         self.rounds.append(statistics.median(answer[1]))
@@ -78,7 +80,7 @@ def profile(
                     wholes.append((own.backend, own.judge([job])[0]))
         ran = [n for n, (_, result) in enumerate(wholes) if result.verdict not in _CUT_SHORT]
         graph = whole.test().graph
-        if not all(graph.tensors[number].values for number in graph.inputs):
+        if not has_inputs(graph):
             return  # There is nothing to feed it, and its result says why.
         found = timings(graph, [wholes[n][0] for n in ran], runner, seconds)
         for n, answer in zip(ran, found, strict=True):
@@ -88,21 +90,18 @@ def profile(
             record.add(result)
 
 
-def _timed(result: Result, answer: Timing | str) -> Result:
+def _timed(result: Result, answer: Timing | Crash | str) -> Result:
     if isinstance(answer, Timing):
         return replace(result, timing=answer)
-    detail = f"first {result.verdict}, but invoked again and again it failed: {answer}"
-    if result.verdict in (Verdict.PASS, Verdict.FALLBACK):
-        return replace(result, verdict=Verdict.FLAKY, detail=detail, symptom="fails when timed")
-    return result
+    return settle.failed_when_timed(result, answer)
 
 
 def timings(
     graph: Graph, backends: Sequence[BackendSpec], runner: Runner, seconds: float
-) -> list[Timing | str]:
+) -> list[Timing | Crash | str]:
     """For each backend its times, or why it stopped running. Only one runs at a time."""
-    request, clocks = request_for(graph), Clocks()
-    request = request._replace(invokes=request.invokes[:1])
+    request, clocks = request_for(graph, as_shipped=True), Clocks()
+    request = request.invoking(request.invokes[:1])
     subjects = [_Subject(runner.on_variant(backend)) for backend in backends]
     _take_turns(subjects, request, seconds / 4, lambda rounds: rounds >= _WARM_UP_ROUNDS, 1, clocks)
     for subject in subjects:
@@ -115,7 +114,7 @@ def timings(
     runner.environment.clocks = clocks.facts()
     if clocks.throttling:
         runner.environment.warn(f"throttling: {clocks.throttling}, so the times are too long")
-    found: list[Timing | str] = []
+    found: list[Timing | Crash | str] = []
     for subject in subjects:
         if subject.problem or not subject.start:
             found.append(subject.problem)
@@ -151,7 +150,7 @@ def _steps(
     graph: Graph, request: Request, own: BackendRunner, runner: Runner
 ) -> Iterator[StepTime]:
     """Measured after the rounds, as the probes cost time."""
-    timed = own.perform(functools.partial(timing.time_steps, request))
+    timed = own.perform(functools.partial(_plan_times, request))
     own.close()
     if isinstance(timed, Crash):
         return
@@ -164,21 +163,24 @@ def _steps(
             continue
         nodes = tuple(next(members))
         inside = [layer for layer in layers if layer.nodes[0] in nodes]
-        yield StepTime(True, nodes, milliseconds, tuple(inside))
+        yield StepTime(step.is_delegated, nodes, milliseconds, tuple(inside), step.by_default)
 
 
 def _layers(request: Request, backend: BackendSpec, runner: Runner) -> list[LayerTime]:
-    """Arm NN's names carry TFLite's node numbers. Its copies in and out have none."""
-    if not backend.armnn_backends:
+    if not (profiling := backend.profiling):
         return []
-    options = {**backend.options, "enable-internal-profiling": "1"}
-    profiled = runner.on_variant(replace(backend, options=options))
-    answer = profiled.perform(functools.partial(timing.time_layers, request))
-    profiled.close()
-    found = []
-    for name, milliseconds in () if isinstance(answer, Crash) else answer:
-        nodes = tuple(sorted(set(map(int, re.findall(r":(\d+)", name)))))
-        is_constant = re.fullmatch(r"(Constant\w*|\w+Bias):\d+", name)
-        if nodes and not is_constant:
-            found.append(LayerTime(name, nodes, milliseconds))
-    return found
+    with contextlib.closing(runner.on_variant(profiling)) as own:
+        answer = own.perform(functools.partial(_layer_times, request))
+    return [] if isinstance(answer, Crash) else [LayerTime(*layer) for layer in answer]
+
+
+def _round(request: Request, bench: Bench) -> Round | str:
+    return bench.subject.time(request)
+
+
+def _plan_times(request: Request, bench: Bench) -> list[tuple[PlanEntry, float]]:
+    return bench.subject.time_plan(request)
+
+
+def _layer_times(request: Request, bench: Bench) -> list[Layer]:
+    return bench.subject.time_layers(request)

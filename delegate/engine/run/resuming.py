@@ -5,20 +5,20 @@ import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from delegate.backends.local.session import Session
-from delegate.check.verdict import Outcome
+from delegate.backends.bench import Bench
+from delegate.check.decide import settle
 from delegate.engine.run.job import Job
-from delegate.results.result import Result, Verdict
+from delegate.results.reasons import Symptom
+from delegate.results.result import Result
 from delegate.results.stored.journal import Journal, note_running
 
-ENDED_THE_RUN = "ended the whole run"
 # A reset loses the journal's last moment, and with it the name of the test that was running.
 _ALONE_AFTER_A_DEATH = 200
 
 
-def _noted(path: Path, sync: bool, job: Job, session: Session) -> Result:
-    note_running(path, (session.backend.name, job.id), sync=sync)
-    return job(session)
+def _noted(path: Path, sync: bool, job: Job, bench: Bench) -> Result:
+    note_running(path, (bench.spec.name, job.id), sync=sync)
+    return job(bench)
 
 
 class Resuming:
@@ -37,17 +37,13 @@ class Resuming:
             return result_from(stored, f"{self.journal.path}: the result of {job.id}")
         if self.journal.deaths[backend, job.id] < 2:
             return None
-        detail = (
-            f"it {ENDED_THE_RUN} twice, the second time alone, as by a reset of the board; "
-            "it was not run again"
-        )
-        return self.add(job.result(backend, Outcome(Verdict.CRASH, detail, ENDED_THE_RUN)))
+        return self.add(job.result(backend, settle.ended_the_run()))
 
     def is_careful(self, backend: str) -> bool:
         """Whether the next job runs with no other, and only once its name is on the disk."""
         return self._alone > 0 or any(name == backend for name, _ in self._suspects)
 
-    def task(self, job: Job, *, sync: bool) -> Callable[[Session], Result]:
+    def task(self, job: Job, *, sync: bool) -> Callable[[Bench], Result]:
         return functools.partial(_noted, self.journal.path, sync, job)
 
     def add(self, result: Result) -> Result:
@@ -60,7 +56,7 @@ class Resuming:
     def shrinking(self, failure: Result) -> Iterator[bool]:
         """Gives whether that is safe: a smaller test may end the run too."""
         name = f"shrinking {failure.backend} {failure.id}"
-        is_safe = failure.symptom != ENDED_THE_RUN and not self.journal.deaths["", name]
+        is_safe = failure.symptom != Symptom.ENDED_THE_RUN and not self.journal.deaths["", name]
         if is_safe:
             self.journal.note({"running": ("", name), "process": name})
             self.journal.sync()

@@ -1,6 +1,7 @@
 """Spreading jobs over the workers of each backend."""
 
 import collections
+import contextlib
 import functools
 import itertools
 import threading
@@ -13,16 +14,19 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from delegate import shell
 from delegate.backends import choice as backends
 from delegate.backends import runtimes
+from delegate.backends.bench import Bench
 from delegate.backends.choice import Choice
-from delegate.check.verdict import Outcome
+from delegate.check import verdict
+from delegate.check.decide import settle
 from delegate.engine.run.backend_runner import BackendRunner
-from delegate.engine.run.job import Job
+from delegate.engine.run.job import Job, refusal
 from delegate.engine.run.loading import Loader
 from delegate.engine.run.resuming import Resuming
 from delegate.engine.run.start import RuntimeServer
 from delegate.errors import InputError, InternalError
 from delegate.results.findings import known_faults
-from delegate.results.result import Result, Verdict
+from delegate.results.reasons import Reason
+from delegate.results.result import EXIT, Result, Verdict
 from delegate.workers.worker import Answer
 
 Item = TypeVar("Item")
@@ -67,6 +71,7 @@ class Runner:
         self.environment = self._loader.environment
         self.load = self._loader.load
         self.backend = self._loader.backend
+        self.without_opencl = self._loader.without_opencl
         self.on = self._loader.runner
         self.on_variant = self._loader.variant_runner
         self._server = server
@@ -146,8 +151,28 @@ class Runner:
         return result
 
     def skipped(self, name: str, job: Job) -> Result:
-        detail = f"{name} is absent: {self.environment.absent[name]}"
-        return job.result(name, Outcome(Verdict.SKIPPED, detail))
+        why = Reason.BACKEND_ABSENT.note(backend=name, message=self.environment.absent[name])
+        return job.result(name, verdict.skipped(why))
+
+    def endings(self) -> Iterator[Result]:
+        """A failure for each backend that died or hung when it was destroyed. Ask for them last."""
+        self._loader.close()
+        job = Job(EXIT, EXIT, "destroying the delegate", EXIT, refusal(""))
+        for name in self.environment.backends:
+            if self.resuming and (known := self.resuming.known(name, job)):
+                yield self._told(known)
+            elif crash := self._loader.endings.get(name):
+                result = job.result(name, settle.when_destroyed(crash))
+                yield self._told(self.resuming.add(result) if self.resuming else result)
+
+    def libraries(self) -> dict[str, str]:
+        """A digest of each native library that the backends load, by its path."""
+        found: dict[str, str] = {}
+        for name in self.environment.backends:
+            with contextlib.closing(self.on(name)) as runner:
+                answer = runner.perform(_libraries)
+            found |= answer if isinstance(answer, dict) else {}
+        return found
 
     @functools.cached_property
     def _defaults(self) -> tuple[str, str]:
@@ -170,3 +195,7 @@ class Runner:
         if result.verdict is Verdict.TIMEOUT:
             words += ["--timeout", f"{self._timeout:g}"]
         return replace(result, command=shell.command(words))
+
+
+def _libraries(bench: Bench) -> dict[str, str]:
+    return bench.subject.libraries()

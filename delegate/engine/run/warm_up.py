@@ -3,8 +3,8 @@
 import numpy as np
 
 from delegate.backends import runtimes
-from delegate.backends.choice import BUILTIN, BackendSpec
-from delegate.backends.local.session import Session
+from delegate.backends.bench import open_bench
+from delegate.backends.spec import PLAIN
 from delegate.case import Case, Tensor
 from delegate.engine.run.job import Job, given
 from delegate.errors import InputError
@@ -25,6 +25,6 @@ def warm_up(runtime: str) -> str:
     except Exception as error:
         raise InputError(f"the runtime {runtime} does not load: {error}") from None
     state, log = new_files()
-    with state, log:
-        smallest_job()(Session(runtime, BackendSpec(BUILTIN), Trace(state.fileno(), log.fileno())))
+    with state, log, open_bench(runtime, PLAIN, Trace(state.fileno(), log.fileno())) as bench:
+        smallest_job()(bench)
     return version

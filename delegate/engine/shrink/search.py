@@ -13,7 +13,6 @@ import numpy as np
 from delegate.case import Case, Tensor
 from delegate.check import unsupported_reasons
 from delegate.check.test import Test
-from delegate.engine.evidence.compiled import CompiledTest
 from delegate.engine.make_graph import answered, make_graph
 from delegate.engine.run.backend_runner import BackendRunner
 from delegate.engine.run.job import Job
@@ -22,6 +21,7 @@ from delegate.errors import Unsupported
 from delegate.graph.case_graph import CaseGraph
 from delegate.graph.graph import Graph, Node, ranges
 from delegate.operators import registry
+from delegate.results.findings import known_faults
 from delegate.results.findings.grouping import cause
 from delegate.results.result import Result, Verdict
 
@@ -42,6 +42,12 @@ def shrink(
     """
     test, search = job.test(), _Search(failure, runner)
     if failure.verdict is Verdict.FLAKY:
+        return job, failure
+    if test.parts or test.dataset:
+        for own in (replace(test, parts=(), dataset=None), *(part.test for part in test.parts)):
+            result = runner.attempt(narrowed := job.of(own))
+            if search.is_alike(result, strictly=False):
+                return shrink(narrowed, result, runner, control, seconds)
         return job, failure
     if test.cases:
         return _shrunk_graph(job, test.cases, failure, runner, control, seconds)
@@ -66,7 +72,10 @@ def _with_culprits(job: Job, result: Result, runner: BackendRunner) -> Result:
     if not result.operators or result.verdict not in _TRACEABLE or not (cases := job.test().cases):
         return result
     fewest, own = _Search(result, runner).fewest_steps(job, cases)
-    return replace(result, culprits=fewest.operators, symptom=own.symptom, traits=own.traits)
+    known = known_faults.named(own, runner.environment, fewest.operators).known
+    return replace(
+        result, culprits=fewest.operators, symptom=own.symptom, traits=own.traits, known=known
+    )
 
 
 def _shrunk_graph(
@@ -105,7 +114,7 @@ class _Search:
 
     def fewest_nodes(self, job: Job, test: Test) -> Job | None:
         """None if there is just one, or the failure does not survive being cut out of its file."""
-        if job.node is not None or isinstance(test, CompiledTest):
+        if job.node is not None or test.compiled:
             return None
         offered = (graph for graph in test.graph.reached() if not graph.is_pinned)
         pieces = (self._fewest_of(graph, job, test) for graph in offered)
@@ -117,7 +126,7 @@ class _Search:
         def job_for(nodes: Sequence[Node]) -> Job:
             operators = ", ".join(node.label for node in nodes) if len(nodes) <= 4 else ""
             name = f"{ranges((node.number for node in nodes), graph.number)} {operators}".strip()
-            piece = replace(test, graph=graph.piece(nodes), expected=None, samples=())
+            piece = test.of(graph.piece(nodes))
             return replace(job.of(piece), name=name)
 
         def fails(nodes: Sequence[Node]) -> bool:

@@ -111,12 +111,16 @@ def is_right(interpreter: Any, prefix: str, name: str, may_fill: bool) -> bool:
 
 def run(tflite: Any, backend: str, delegates: list[Any]) -> bool:
     """Whether every invoke is right."""
-    resolver = "BUILTIN" if backend == "XNNPACK" else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+    # An application gets XNNPACK for whatever its delegate declines.
+    with_xnnpack = backend == "XNNPACK" or (fault["as_shipped"] and backend != "builtin")
+    resolver = "BUILTIN" if with_xnnpack else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     on_gpu = backend == "WebGPU"
     if on_gpu:
         from webgpu_interpreter import Interpreter
 
-        interpreter = Interpreter((here / "model.tflite").read_bytes(), fault["options"])
+        interpreter = Interpreter(
+            (here / "model.tflite").read_bytes(), fault["options"], fault["as_shipped"]
+        )
     else:
         interpreter = tflite.Interpreter(
             model_path=str(here / "model.tflite"),

@@ -3,11 +3,11 @@
 import heapq
 import io
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO
 
 from delegate.files import needing_scratch_space, scratch_file
-from delegate.results.baseline import case_sets
+from delegate.results.baseline.outlines import Outline
 from delegate.results.baseline.reader import Baseline, Line, key
 from delegate.results.result import Result, Verdict
 
@@ -41,19 +41,24 @@ class _SortedLines:
             run.close()
 
 
-def write(file: IO[str], results: Iterable[Result], previous: Baseline | None = None) -> int:
+def write(
+    file: IO[str],
+    results: Iterable[Result],
+    previous: Baseline | None,
+    models: Mapping[str, Outline],
+) -> int:
     """Returns how many lines of the `previous` baseline were kept because their case did not run.
 
     Those lines, and the ones that still hold, stay under their comment.
     """
+    if previous:
+        previous.follow(models)
     not_run = dict(previous.lines) if previous else {}
-    covers = dict(previous.covers) if previous else {}
+    covers = set(previous.covers) if previous else set()
     groups = {text: _SortedLines() for text in ("", *(line.comment for line in not_run.values()))}
     for result in results:
         if result.verdict is not Verdict.SKIPPED:
-            # A backend moves on to a later set only with a run that had cases of that set.
-            so_far = previous.case_set(result.backend) if previous else case_sets.LATEST
-            covers[result.backend] = max(covers.get(result.backend, so_far), case_sets.of(result))
+            covers.add(result.backend)
         elif previous and result.backend in previous.covers:
             continue  # An absent backend has shown nothing new.
         old = not_run.pop(key(result), None)
@@ -63,9 +68,13 @@ def write(file: IO[str], results: Iterable[Result], previous: Baseline | None = 
     for line in not_run.values():
         groups[line.comment].add(f"{line}\n")
     file.write((previous and previous.heading) or _HEADING)
-    file.writelines(f"# covers {name}: case set {covers[name]}\n" for name in sorted(covers))
+    file.writelines(f"# covers {name}\n" for name in sorted(covers))
     for comment, lines in groups.items():
         if lines:
             file.write(f"\n{comment}")
             file.writelines(lines.drain())
+    # This run's come last, so that a model with a new name is held to its latest forerunner.
+    earlier = {k: v for k, v in previous.models.items() if k not in models} if previous else {}
+    for name, outline in (*earlier.items(), *models.items()):
+        file.write(f"\n# nodes of {name}: {' '.join(outline)}\n")
     return len(not_run)

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 from delegate.check.compare import TELLING_SYMPTOMS, VAGUE_SYMPTOMS
 from delegate.check.native_log import NO_MESSAGE
+from delegate.results.reasons import Symptom
 from delegate.results.result import FAILURES, WHOLE, Finding, Result, Verdict
 
 _MOST_VALUES_IN_COMMON = 3
 _MOST_OPERATORS_NAMED = 4
 _MOST_ROOTS = 500
 _MANY_PARTNERS = 3
+_LATER = (Symptom.SECOND_INVOKE, Symptom.LATER_INVOKE)
 _THEN = " then "
 
 
@@ -25,7 +27,7 @@ def cause(result: Result) -> tuple[str, str]:
         # The message depends on which layer meets the empty tensor first.
         return "", f"raised at {result.stage} on an empty tensor"
     if result.symptom in VAGUE_SYMPTOMS:
-        return _subject(result), VAGUE_SYMPTOMS[0]
+        return _subject(result), str(VAGUE_SYMPTOMS[0])
     is_telling = result.symptom in TELLING_SYMPTOMS or (
         result.verdict is Verdict.ERROR and not result.symptom.endswith(NO_MESSAGE)
     )
@@ -70,7 +72,7 @@ def _parts(result: Result) -> frozenset[str]:
         return frozenset(result.id.split("/"))
     # A node that fails alone says nothing of a fault that needs it and another.
     nodes = result.culprits if len(result.culprits) > 1 else [f"{result.culprits[0]} alone"]
-    return frozenset([*nodes, *["invokes"] * result.symptom.startswith("wrong on ")])
+    return frozenset([*nodes, *["invokes"] * (result.symptom in _LATER)])
 
 
 class Findings:

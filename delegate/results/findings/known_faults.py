@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 
-from delegate.backends.choice import BackendSpec
 from delegate.backends.environment import Environment
+from delegate.backends.spec import BackendSpec
+from delegate.results.reasons import Reason, Symptom
 from delegate.results.result import FAILURES, Difference, Result
 
 
@@ -21,27 +22,45 @@ class KnownFault:
     release: str
     backends: str
     verdict: str
-    detail: str
     operators: str = ""
     signature: str = ""
     traits: str = ""
     within: str = ""
+    symptoms: str = ""
+    note: str = ""
+    expected: str = ""
+    actual: str = ""
+    index: str = ""
+    ending: str = ""
+    message: str = ""
 
-    def matches(self, result: Result, release: str, nodes: Sequence[str]) -> bool:
-        backends = BackendSpec(result.backend).armnn_backends or [result.backend]
+    def matches(self, result: Result, backend: str, release: str, nodes: Sequence[str]) -> bool:
         traits = {f"{name}={value}" for name, value in result.traits.items()}
         # That of several nodes does not say which operand is whose.
         signature = "" if result.operators else result.signature
-        detail = re.sub(r"^node \d+ is [^:]*: ", "", result.detail)
+        symptoms = [Symptom[name] for name in self.symptoms.split()]
+        said = result.note(Reason.RAISED, Reason.DIED)
         return bool(
             (self.verdict, self.release) == (result.verdict, release)
-            and set(backends) <= set(self.backends.split())
+            and set(BackendSpec(backend).members) <= set(self.backends.split())
             and (not self.operators or ">".join(nodes) in self.operators.split())
             and set(self.traits.split()) <= traits
-            and re.search(self.detail, detail)
+            and (not symptoms or result.symptom in symptoms)
+            and (not self.note or result.note(Reason(self.note)))
+            and (not self.ending or f"{result.signal}/{result.stage}" in self.ending.split())
+            and re.search(self.message, said.facts["message"] if said else "")
             and re.search(self.signature, signature)
-            and (not self.within or _is_within(result.difference, self.within))
+            and self._is_its_difference(result.difference)
         )
+
+    def _is_its_difference(self, found: Difference | None) -> bool:
+        patterns = self.expected, self.actual, self.index
+        if not found:
+            return not (any(patterns) or self.within)
+        facts = found.expected, found.actual, ",".join(map(str, found.index))
+        pairs = zip(patterns, facts, strict=True)
+        is_near = not self.within or _is_within(found, self.within)
+        return is_near and all(re.fullmatch(pattern or ".*", fact) for pattern, fact in pairs)
 
 
 @functools.cache
@@ -53,17 +72,19 @@ def table() -> list[KnownFault]:
 
 def named(result: Result, facts: Environment, nodes: Sequence[str] = ()) -> Result:
     """With `known` set, if it is. `nodes` are the operators of a piece of a user's model."""
-    if result.verdict not in FAILURES:
+    if result.verdict not in FAILURES or result.known:
         return result
-    is_armnn = BackendSpec(result.backend).armnn_backends
+    by_default = result.note(Reason.DEFAULT_DELEGATE)
+    backend = by_default.facts["name"] if by_default else result.backend
+    is_armnn = BackendSpec(backend).is_armnn
     release = facts.armnn_release if is_armnn else f"{facts.runtime} {facts.runtime_version}"
     nodes = nodes or result.culprits or result.operators or [result.operator]
-    titles = (fault.title for fault in table() if fault.matches(result, release, nodes))
+    titles = (fault.title for fault in table() if fault.matches(result, backend, release, nodes))
     return replace(result, known=next(titles, ""))
 
 
-def _is_within(difference: Difference | None, bound: str) -> bool:
-    if not difference:
+def _is_within(difference: Difference, bound: str) -> bool:
+    if not difference.actual:
         return False
     most = float(bound.removesuffix("%"))
     window = difference.window_expected, difference.window_actual, difference.window_differs

@@ -6,10 +6,11 @@ A journal has one JSON object on each line. docs/reference/journal.md describes 
 import dataclasses
 import fcntl
 import functools
+import itertools
 import json
 import os
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -85,26 +86,44 @@ class Journal:
             path.parent.mkdir(parents=True, exist_ok=True)
             if path.exists() and not path.is_file():
                 raise InputError(f"{path}: a journal must be a regular file")
-            self._file = path.open("a+b")
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self._read(json.loads(_encode(run)))
-            except (InputError, BlockingIOError) as error:
-                self._file.close()
-                problem = error if isinstance(error, InputError) else "another run is using it"
-                raise InputError(f"{path}: {problem}") from None
+            self._open(json.loads(_encode(run)))
             self._earlier = path.open("rb")  # Appending moves the other one's position.
         self.note({"journal": FORMAT, "run": run, "environment": environment})
         self._syncing = threading.Thread(target=self._sync_until_closed, daemon=True)
         self._syncing.start()
 
-    def _read(self, run: Mapping[str, object]) -> None:
+    def _open(self, run: Mapping[str, object]) -> None:
+        self._file = self.path.open("a+b")
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not self._is_finished():
+                return self._read(run)
+        except (InputError, BlockingIOError) as error:
+            self._file.close()
+            problem = error if isinstance(error, InputError) else "another run is using it"
+            raise InputError(f"{self.path}: {problem}") from None
+        # Its results say nothing of the board as it is now.
+        with self._file:
+            target = self.path.resolve()
+            names = (Path(f"{target}.{number}") for number in itertools.count(1))
+            aside = target.rename(next(itertools.filterfalse(os.path.lexists, names)))
+        self._environment.warn(
+            f"{self.path.name} was of a finished run, and is kept as {aside.name}; "
+            "everything was tested afresh"
+        )
+        return self._open(run)
+
+    def _is_finished(self) -> bool:
         self._file.seek(0)
         if not START.startswith(self._file.read(len(START))):
             raise InputError("it is not a journal; name a new file")
         self._file.seek(0)
+        last = deque(entries(self._file), maxlen=1)
+        return any(entry.get("finished") is True for _, entry in last)
+
+    def _read(self, run: Mapping[str, object]) -> None:
+        self._file.seek(0)
         running: dict[object, Key] = {}
-        entry: Mapping[str, Any] = {}
         for place, entry in entries(self._file):
             try:
                 if "journal" in entry:
@@ -121,11 +140,6 @@ class Journal:
                     running, self.has_died = {}, False
             except (LookupError, TypeError, AttributeError):
                 raise InputError(f"the journal is damaged at byte {place:,}") from None
-        if entry.get("finished") is True:
-            self._environment.warn(
-                f"{self.path} is of a finished run, whose results are shown again; "
-                "delete it to test afresh"
-            )
         self.deaths.update(set(running.values()))
         for key in self.deaths.keys() & self._places.keys():
             del self.deaths[key]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from delegate.backends.environment import Environment
 from delegate.results.record import Record
+from delegate.results.result import EXIT
 from delegate.results.stored import shards
 from delegate.results.stored.saved import Part, key
 
@@ -55,7 +56,9 @@ def _are_shards(one: Part, other: Part) -> bool:
         _machine(a) == _machine(b)
         # A file of `builtin` alone knows of no delegate, and goes with any.
         and (not a.delegate or not b.delegate or _delegate(a) == _delegate(b))
-        and one.places.keys().isdisjoint(other.places.keys())
+        and all(
+            its_key.startswith(f"{EXIT}\0") for its_key in one.places.keys() & other.places.keys()
+        )
     )
 
 
@@ -90,10 +93,16 @@ def _joined(environments: Sequence[Environment]) -> Environment:
 
 
 def _fill(record: Record, run: Run) -> None:
+    endings = {}  # Every shard destroys the delegate.
     for part in run:
         for result in part.results():
-            record.add(result)
+            if result.id == EXIT:
+                endings[result.backend] = result
+            else:
+                record.add(result)
         part.places.clear()
+    for result in endings.values():
+        record.add(result)
     record.group_findings()
     # The smallest case of all is also the smallest of its own shard, which shrank it.
     earlier = {key(finding.smallest): finding for part in run for finding in part.findings}

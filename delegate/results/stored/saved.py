@@ -15,6 +15,7 @@ import pydantic
 from delegate import files
 from delegate.backends.environment import Environment
 from delegate.errors import InputError
+from delegate.results import reasons
 from delegate.results.result import FORMAT, Finding, LayerTime, Repair, Result, StepTime
 from delegate.results.stored import journal, json_stream
 
@@ -186,6 +187,10 @@ def _check(result: Result, place: str) -> None:
         raise _Invalid(f"{place}.difference should have windows of one length that differ")
     if (v := result.deviation) and not all(map(math.isfinite, (v.error, v.spread, v.allowed))):
         raise _Invalid(f"{place}.deviation should hold finite numbers")
+    try:
+        reasons.detail(reasons.walk(result.notes))
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise _Invalid(f"{place}.notes should hold the facts of their reasons") from None
     if t := result.timing:
         parts: list[StepTime | LayerTime] = [*t.steps, *(p for s in t.steps for p in s.layers)]
         times = t.low_ms, t.high_ms, t.load_ms, t.first_ms, t.peak_mb, *(p.median_ms for p in parts)

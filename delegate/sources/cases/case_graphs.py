@@ -43,7 +43,7 @@ def test_of(
     if mismatch := first_mismatch(
         test.graph, test.expected or (), [firsts, seconds][: test.graph.invokes]
     ):
-        raise InvalidCase(f"its outputs disagree with the reference ({mismatch.detail})")
+        raise InvalidCase(f"its outputs disagree with the reference ({mismatch.note})")
     return test
 
 

@@ -17,13 +17,10 @@ from delegate.errors import InputError
 from delegate.operators import registry
 from delegate.operators.entry import Operator
 from delegate.operators.shared.draw import Draw
-from delegate.results.baseline.case_sets import FIRST_OPERATORS
 
 PREFIX = "sweep"
 _DEPTH = 3
 _STRIDE = 7919  # A prime above any axis's length, so that stepping by it visits every combination.
-# Users' baselines were made with `--cases 2753`, two more than cover the first set of operators.
-_PAIRS_BEFORE_LATER_OPERATORS = 2
 
 # The axes on which a case is not at the first value, in alphabetical order.
 Changes: TypeAlias = tuple[tuple[str, Any], ...]
@@ -45,28 +42,14 @@ def operators_named(names: Iterable[str]) -> list[Operator]:
 
 def jobs(operators: Sequence[Operator], seed: int = 0) -> Iterator[Job]:
     """Lazily, coverage first: each value of each axis, then each pair, then each triple."""
-    first, later = _by_set(operators)
-    deeper = itertools.chain.from_iterable(
-        _stage([*first, *later], stage, seed) for stage in range(2, _DEPTH + 1)
-    )
-    yield from _stage(first, 1, seed)
-    if first:
-        yield from itertools.islice(deeper, _PAIRS_BEFORE_LATER_OPERATORS)
-    yield from _stage(later, 1, seed)
-    yield from deeper
+    spaces = list(map(Space, operators))
+    for stage in range(1, _DEPTH + 1):
+        yield from _stage(spaces, stage, seed)
 
 
 def quick_jobs(operators: Sequence[Operator], seed: int = 0) -> Iterator[Job]:
     """Each value of each axis, once."""
-    for spaces in _by_set(operators):
-        yield from _stage(spaces, 1, seed)
-
-
-def _by_set(operators: Sequence[Operator]) -> "tuple[list[Space], list[Space]]":
-    return (
-        [Space(entry) for entry in operators if entry.name in FIRST_OPERATORS],
-        [Space(entry) for entry in operators if entry.name not in FIRST_OPERATORS],
-    )
+    return _stage(list(map(Space, operators)), 1, seed)
 
 
 def _stage(spaces: "list[Space]", stage: int, seed: int) -> Iterator[Job]:

@@ -27,6 +27,10 @@ class Feeding:
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     # The values of a black and of a white pixel.
     pixel_range: tuple[float, float] | None = None
+    # The key of the one signature to check.
+    signature: str = ""
+    # Of sound, in hertz, for a model whose metadata does not give it.
+    sample_rate: int | None = None
 
     def arguments(self) -> Iterator[str]:
         """As on the command line."""
@@ -34,6 +38,7 @@ class Feeding:
         given += [("--shape", f"{k}={','.join(map(str, v))}") for k, v in self.shapes.items()]
         given += [("--pixel-range", ",".join(f"{end:g}" for end in self.pixel_range or ()))]
         given += [("--invokes", self.invokes), ("--seed", self.seed)]
+        given += [("--signature", self.signature), ("--sample-rate", self.sample_rate)]
         for flag, value in (*given, ("--reference", self.reference)):
             if value:
                 yield from [f"{flag}={value}"] if str(value)[0] == "-" else (flag, str(value))

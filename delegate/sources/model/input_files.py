@@ -1,10 +1,10 @@
 """Reading what `--input` names: arrays, pictures, sound and raw bytes."""
 
 import contextlib
+import math
 import re
 import tokenize
 import warnings
-import wave
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,11 +16,12 @@ import numpy as np
 from delegate import limits
 from delegate.case import Array
 from delegate.errors import InputError
-from delegate.files import naming
+from delegate.files import naming, visible_files
 
-_PICTURES = (".png", ".jpg", ".jpeg", ".bmp")
+_PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff")
+_SOUNDS = (".wav", ".flac")
 _RAW = (".bin", ".raw")
-SUFFIXES = (".npy", ".npz", *_PICTURES, ".wav", *_RAW)
+SUFFIXES = (".npy", ".npz", *_PICTURES, *_SOUNDS, *_RAW)
 _UNREADABLE = (
     *(ValueError, EOFError, MemoryError, OverflowError, SyntaxError, TypeError, RuntimeError),
     *(zipfile.BadZipFile, zlib.error, tokenize.TokenError),
@@ -30,24 +31,21 @@ _LIMIT = f"over the limit of {limits.TENSOR_BYTES // limits.MIB} MiB"
 
 
 class Given(NamedTuple):
-    """The values for one input. A picture stays in its file until its size is known."""
+    """The values for one input. A picture or a sound stays in its file until its size is known."""
 
     source: str
     kind: Literal["array", "picture", "sound", "bytes"]
     data: Array | Path
     # The input's name, where the file says it.
     name: str = ""
-    # Of sound, in hertz.
-    rate: int = 0
 
 
-def in_folder(folder: Path) -> list[Path]:
-    with naming(folder):
-        files = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
-        found = [path for path in files if path.suffix.lower() in SUFFIXES and path.is_file()]
-    if not found:
+def in_folder(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The inputs in it and in its subfolders, and its other files."""
+    files = list(visible_files(folder))
+    if not (found := [path for path in files if path.suffix.lower() in SUFFIXES]):
         raise InputError(f"{folder}: it holds no file that ends in {', '.join(SUFFIXES)}")
-    return found
+    return found, [path for path in files if path.suffix.lower() not in SUFFIXES]
 
 
 def read(path: Path) -> list[Given]:
@@ -55,7 +53,7 @@ def read(path: Path) -> list[Given]:
     with naming(path):
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: cannot read it: it is not a regular file")
-        if path.stat().st_size > limits.TENSOR_BYTES + _HEADER_BYTES:
+        if suffix not in _SOUNDS and path.stat().st_size > limits.TENSOR_BYTES + _HEADER_BYTES:
             raise InputError(f"{path}: it is {_LIMIT}")
         with path.open("rb") as file:
             is_numpy = file.read(6).startswith(
@@ -65,8 +63,8 @@ def read(path: Path) -> list[Given]:
             return _arrays(path)
         if suffix in _PICTURES:
             return [Given(str(path), "picture", path)]
-        if suffix == ".wav":
-            return [_sound(path)]
+        if suffix in _SOUNDS:
+            return [Given(str(path), "sound", path)]
         if suffix in _RAW:
             return [Given(str(path), "bytes", np.fromfile(path, np.uint8))]
     raise InputError(
@@ -81,6 +79,8 @@ def _arrays(path: Path) -> list[Given]:
         if isinstance(loaded, np.ndarray):
             return [Given(str(path), "array", np.array(loaded))]
         with loaded:
+            if not loaded.files:
+                raise InputError(f"{path}: it holds no array")
             sizes = [member.file_size for member in loaded.zip.infolist()]
             if sum(sizes) > limits.TENSOR_BYTES + _HEADER_BYTES:
                 raise InputError(f"{path}: its arrays are {_LIMIT}")
@@ -90,34 +90,54 @@ def _arrays(path: Path) -> list[Given]:
         raise InputError(f"{path}: cannot read it as arrays of numbers: {error}") from None
 
 
-def _sound(path: Path) -> Given:
-    """One channel, from -1 to 1."""
+def sound(path: Path, count: int, rate: int | None) -> tuple[Array, int, bool]:
+    """One channel from -1 to 1, at this rate or else its own, and of at most `count` samples.
+
+    Also its own rate, and whether it goes on.
+    """
     try:
-        with path.open("rb") as file, wave.open(file) as sound:
-            channels, width, rate = sound.getparams()[:3]
-            data = np.frombuffer(sound.readframes(sound.getnframes()), np.uint8)
-        frames = data[: data.size - data.size % (channels * width)].reshape(-1, width)
-        words = np.pad(frames, [(0, 0), (4 - width, 0)])
-    except (wave.Error, EOFError, RuntimeError, ValueError) as error:
-        cause = error or "it is cut short"
-        raise InputError(f"{path}: cannot read it as a WAV file of PCM samples: {cause}") from None
-    words[:, 3] ^= 0x80 * (width == 1)  # Only 8-bit samples are unsigned.
-    samples = words.view("<i4").reshape(-1, channels) / 2**31
-    return Given(str(path), "sound", samples.mean(axis=1), rate=rate)
+        import soundfile
+        import soxr
+    except (ImportError, OSError):
+        raise InputError(f"{path}: reading sound needs: pip install soundfile soxr") from None
+    try:
+        with naming(path), path.open("rb") as raw, soundfile.SoundFile(raw) as file:
+            own = file.samplerate
+            needed = math.ceil(count * own / (rate or own))
+            # A little more, so that the filter does not meet an end.
+            frames = file.read(min(needed + 1024, limits.TENSOR_BYTES // 8), always_2d=True)
+    except soundfile.SoundFileError as error:
+        cause = getattr(error, "error_string", error)
+        raise InputError(f"{path}: cannot read it as a WAV or FLAC file: {cause}") from None
+    if not len(frames):
+        raise InputError(f"{path}: it holds no sound")
+    samples = frames.mean(axis=1)
+    samples = soxr.resample(samples, own, rate) if rate and rate != own else samples
+    return samples[:count], own, len(frames) > needed
 
 
-def pixels(path: Path, height: int, width: int, channels: int) -> tuple[Array, str]:
-    """A picture at this size, as bytes by row, column and channel; and the size that it had."""
+def pixels(path: Path, height: int, width: int, channels: int) -> tuple[Array, list[str]]:
+    """A picture at this size, as bytes by row, column and channel; and what that took."""
     with _decoding(path):
         from PIL import Image, ImageOps
 
-        with Image.open(path, formats=["PNG", "JPEG", "BMP"]) as stored:
+        with Image.open(path, formats=["PNG", "JPEG", "BMP", "WEBP", "TIFF"]) as stored:
             picture = ImageOps.exif_transpose(stored) or stored
         if picture.mode.startswith("I"):  # Pillow would clip 16 bits, not scale them.
             picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+        steps = []
+        if channels < 4 and picture.has_transparency_data:
+            coloured = picture.convert("RGBA")
+            if np.asarray(coloured)[..., 3].min() < 255:
+                picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), coloured)
+                steps.append("put on white, as it is transparent")
+        if picture.size != (width, height):
+            steps.append(
+                "resized from {}x{} to {}x{} (bilinear)".format(*picture.size, width, height)
+            )
         converted = picture.convert({1: "L", 3: "RGB", 4: "RGBA"}[channels])
         resized = converted.resize((width, height), Image.Resampling.BILINEAR)
-    return np.asarray(resized).reshape(height, width, channels), "{}x{}".format(*picture.size)
+    return np.asarray(resized).reshape(height, width, channels), steps
 
 
 @contextlib.contextmanager
@@ -132,4 +152,4 @@ def _decoding(path: Path) -> Iterator[None]:
             warnings.simplefilter("error", Image.DecompressionBombWarning)
             yield
     except (OSError, ValueError, SyntaxError, *too_large) as error:
-        raise InputError(f"{path}: cannot read it as a PNG, JPEG or BMP picture: {error}") from None
+        raise InputError(f"{path}: cannot read it as a picture: {error}") from None

@@ -7,8 +7,10 @@ import numpy as np
 
 from delegate import limits
 from delegate.case import Array
+from delegate.graph import metadata
 from delegate.graph.graph import TensorSpec
 from delegate.sources.model import input_files
+from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.input_files import Given
 
 _CHANNELS = (1, 3, 4)
@@ -30,14 +32,14 @@ def suits(given: Given, spec: TensorSpec) -> bool:
 
 
 def fitted(
-    given: Given, spec: TensorSpec, pixel_range: tuple[float, float] | None
+    given: Given, spec: TensorSpec, feeding: Feeding, wish: metadata.Input
 ) -> tuple[Array, str]:
     """The values, and what was done to them if anything was. Raises Misfit or Unsupported."""
     data = given.data
+    if isinstance(data, Path) and given.kind == "picture":
+        return _picture(data, spec, feeding.pixel_range, wish)
     if isinstance(data, Path):
-        return _picture(data, spec, pixel_range)
-    if given.kind == "sound":
-        return _sound(data, given.rate, spec)
+        return _sound(data, feeding.sample_rate or wish.sample_rate or None, spec)
     if given.kind == "bytes":
         size = math.prod(spec.shape) * (spec.dtype.itemsize if spec.dtype else 0)
         if data.size != size or spec.dtype is None:
@@ -86,36 +88,47 @@ def _layout(spec: TensorSpec) -> tuple[int, int, int, bool] | None:
 
 
 def _picture(
-    path: Path, spec: TensorSpec, pixel_range: tuple[float, float] | None
+    path: Path, spec: TensorSpec, pixel_range: tuple[float, float] | None, wish: metadata.Input
 ) -> tuple[Array, str]:
     layout = _layout(spec)
     assert layout
     assert spec.dtype is not None
     height, width, channels, channels_first = layout
-    data, size = input_files.pixels(path, height, width, channels)
-    data = np.broadcast_to(np.moveaxis(data, -1, 0) if channels_first else data, spec.shape)
-    steps = [f"resized from {size} to {width}x{height} (bilinear)"] * (size != f"{width}x{height}")
+    data, steps = input_files.pixels(path, height, width, channels)
     steps.append({1: "as grey", 3: "as RGB", 4: "as RGBA"}[channels])
-    if spec.dtype.itemsize == 1 and not pixel_range:
+    has_scaling = {len(wish.mean), len(wish.deviation)} <= {1, channels} and all(wish.deviation)
+    # Google's task libraries give a uint8 input the pixels as they are, whatever the metadata says.
+    if has_scaling and not pixel_range and spec.element != "uint8":
+        mean, deviation = (",".join(f"{n:g}" for n in each) for each in wish[:2])
+        steps.append(f"less {mean} and divided by {deviation}, as the model's metadata says")
+        values, note = _stored((data - np.array(wish.mean)) / np.array(wish.deviation), spec)
+    elif spec.dtype.itemsize == 1 and not pixel_range:
         low = np.iinfo(spec.dtype).min
-        steps.append(f"pixels stored as {low} to {low + 255}")
-        return np.array(data.astype(np.int16) + low, spec.dtype, order="C"), ", ".join(steps)
-    start, end = pixel_range or (0, 1)
-    values, note = _stored(start + data * ((end - start) / 255), spec)
-    return values, ", ".join(filter(None, [*steps, f"pixels scaled to {start:g} to {end:g}", note]))
+        values, note = data.astype(np.int16) + low, f"pixels stored as {low} to {low + 255}"
+    else:
+        start, end = pixel_range or (0, 1)
+        steps.append(f"pixels scaled to {start:g} to {end:g}")
+        values, note = _stored(start + data * ((end - start) / 255), spec)
+    values = np.broadcast_to(np.moveaxis(values, -1, 0) if channels_first else values, spec.shape)
+    return np.array(values, spec.dtype, order="C"), ", ".join(filter(None, [*steps, note]))
 
 
-def _sound(samples: Array, rate: int, spec: TensorSpec) -> tuple[Array, str]:
+def _sound(path: Path, rate: int | None, spec: TensorSpec) -> tuple[Array, str]:
     assert spec.dtype is not None
     count, scaling = math.prod(spec.shape), "scaled to -1 to 1"
-    length = (
-        "cut" if samples.size > count else "padded with silence" if samples.size < count else ""
+    samples, own, goes_on = input_files.sound(path, count, rate)
+    length = "cut" if goes_on else "padded with silence" if samples.size < count else ""
+    how = (
+        f"resampled from {own:,} to {rate:,} Hz"
+        if rate and rate != own
+        else f"at its own {own:,} Hz"
     )
+    how += "" if rate else " (--sample-rate gives the model's)"
     samples = np.pad(samples[:count], (0, max(0, count - samples.size))).reshape(spec.shape)
     if spec.dtype.kind != "f" and not spec.scales:
         bounds = np.iinfo(spec.dtype)
         samples = (samples + 1) * 2 ** (bounds.bits - 1) + bounds.min
         scaling = f"as {bounds.bits}-bit samples"
     values, note = _stored(samples, spec)
-    steps = [f"one channel at its own {rate:,} Hz", length and f"{length} to {count:,} samples"]
+    steps = [f"one channel {how}", length and f"{length} to {count:,} samples"]
     return values, ", ".join(filter(None, [*steps, scaling, note]))

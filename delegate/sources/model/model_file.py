@@ -2,55 +2,72 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from delegate.backends.choice import BUILTIN
-from delegate.check import causes, unsupported_reasons
-from delegate.check.test import Test
-from delegate.engine.evidence.compiled import CompiledTest
+from delegate.backends.spec import PLAIN
+from delegate.check import causes, private_values
+from delegate.check.decide import placement
+from delegate.check.test import Dataset
 from delegate.engine.evidence.placement import Placement
 from delegate.engine.run.backend_runner import BackendRunner
 from delegate.engine.run.job import Job, given
+from delegate.engine.run.runner import Runner
 from delegate.errors import InputError
 from delegate.graph import reader
-from delegate.graph.graph import Graph, Node, cut
+from delegate.graph.graph import Graph, Node
+from delegate.results.reasons import Note, Reason
 from delegate.results.result import WHOLE, Result, Verdict
-from delegate.sources.model import model_inputs
+from delegate.sources.model import model_inputs, model_tests, originals, sizes
 from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.model_subgraphs import observe_called
 from delegate.sources.model.model_values import Observed, Observer
+from delegate.sources.model.store import Store
+from delegate.sources.model.trials import Trials, trials, usual_invokes
 from delegate.sources.naming import Ids, slug
-
-_INVOKES, _INVOKES_WITH_STATE = 2, 4
-_PINNED = "it is pinned to TFLite, which gives its subgraph to no delegate"
-_INVENTED = "its inputs stem from random values, since an earlier node could not run"
 
 
 class Model:
     """Reading it runs nothing, and raises InputError for a bad file."""
 
     def __init__(
-        self, path: Path, feeding: Feeding, *, name: Path | None = None, among_others: bool = False
+        self,
+        path: Path,
+        feeding: Feeding,
+        resources: contextlib.ExitStack,
+        *,
+        name: Path | None = None,
+        among_others: bool = False,
+        like: "Model | None" = None,
     ) -> None:
-        """With `name`, results speak of the file as if it were there.
+        """The user's samples last until `resources` is closed.
 
+        With `name`, results speak of the file as if it were there.
         `among_others`: inputs that do not fit it are no error, and `misfit` then says why.
+        It takes the inputs on which `like`, which it was edited from, has run.
         """
         self.path = path
         self.feeding = feeding
         self.misfit = ""
         graph = reader.read(path)
+        self._like = like
         try:
-            fed = model_inputs.fed(graph, feeding)
+            self._fed: model_inputs.Fed = (
+                like._fed._replace(graph=graph)
+                if like
+                else model_inputs.fed(graph, feeding, resources)
+            )
         except model_inputs.Misfit as error:
             if not among_others:
                 raise
-            fed, self.misfit = model_inputs.Fed(graph), str(error)
+            self._fed, self.misfit = model_inputs.Fed(graph), str(error)
             self.feeding = Feeding(invokes=feeding.invokes, seed=feeding.seed)
-        self.graph, self._samples, self.notes = fed
-        self._reference = _reference_for(graph, feeding.reference) if feeding.reference else None
+        self.graph, self.notes = self._fed.graph, list(self._fed.notes)
+        # By subgraph, once it has run.
+        self.trials: dict[int, Trials] = {}
+        reference = feeding.reference
+        self._originals = originals.of(self.entries(), reference) if reference else {}
         name = name or path
         self._suite, self._label, self._paths = name.stem, slug(name.stem), [name]
         self._arguments = list(self.feeding.arguments())
@@ -67,105 +84,144 @@ class Model:
         paths = (f"./{path}" if str(path).startswith("-") else str(path) for path in self._paths)
         return ("model", *paths, *self._arguments)
 
-    def feed_like(self, wholes: Sequence[Graph]) -> None:
-        """Take the inputs on which the model that this one was edited from has run."""
-        graphs = [self.graph, *self.graph.subgraphs]
-        for whole in wholes:
-            graphs[whole.number] = _fed_alike(graphs[whole.number], whole)
-        self.graph = replace(graphs[0], subgraphs=graphs[1:])
+    def entries(self) -> list[Graph]:
+        """The subgraphs that an application invokes or, with --signature, the one chosen."""
+        chosen = self.feeding.signature
+        return [each for each in self.graph.entries() if chosen in ("", each.signature_key)]
 
     def listed_jobs(self) -> list[Job]:
         """They have their names, so that filters apply, but no values to run on."""
-        reached = (each for entry in self._entries() for each in entry.reached())
-        return self._jobs({each.number: Observed(each) for each in reached})
+        called = {g.number: Observed(g) for entry in self.entries() for g in entry.reached()}
+        return self._jobs({g.number: Trials([Observed(g)]) for g in self.entries()}, called, {})
 
-    def jobs(self, builtin: BackendRunner, resources: contextlib.ExitStack) -> list[Job]:
+    def jobs(self, runner: Runner, resources: contextlib.ExitStack) -> list[Job]:
         """Runs the model on the reference kernels. The jobs last until `resources` is closed."""
-        observer, found = Observer(builtin, resources, self.feeding.seed), {}
-        try:
-            for entry in self._entries():
-                usual = _INVOKES_WITH_STATE if entry.has_state else _INVOKES
-                invokes = max(self.feeding.invokes or usual, entry.invokes)
-                found[entry.number] = observer.observe(entry, invokes)
-            for observed in list(found.values()):
-                observe_called(observer, observed.graph, found, self.graph)
-        except InputError as error:
-            raise InputError(f"{self.path}: {error}") from None
-        return self._jobs(found)
+        like = self._like
+        called: dict[int, Observed] = {}
+        references: dict[int, Trials] = {}
+        with contextlib.closing(runner.on(PLAIN.name)) as builtin:
+            observer = Observer(builtin, Store(resources), self.feeding.seed)
+            try:
+                for entry in self.entries():
+                    number, model = entry.number, like.trials[entry.number] if like else None
+                    if original := self._originals.get(number):
+                        # Only the original can show which inputs make its tensors vary.
+                        fed = originals.fed_alike(original, entry)
+                        model = references[number] = self._tried(fed, entry, observer, runner)
+                    self.trials[number] = found = (
+                        _alike(entry, model, observer)
+                        if model
+                        else self._tried(entry, entry, observer, runner)
+                    )
+                    called[number] = found.sizes[0]
+                for observed in list(called.values()):
+                    observe_called(observer, observed.graph, called, self.graph)
+            except InputError as error:
+                raise InputError(f"{self.path}: {error}") from None
+        return self._jobs(self.trials, called, references)
 
-    def _entries(self) -> list[Graph]:
-        """The subgraphs that an application invokes."""
-        others = (each for each in self.graph.subgraphs if each.signature_key)
-        return [self.graph, *(replace(each, subgraphs=self.graph.subgraphs) for each in others)]
+    def _tried(self, graph: Graph, entry: Graph, observer: Observer, runner: Runner) -> Trials:
+        names = self._fed.samples if entry.number == self._fed.entry else ()
+        seeded = self.feeding.invokes or usual_invokes(graph)
+        places = [entry.inputs.index(n) for n in self._fed.fixed.get(entry.number, ())]
+        found = trials(graph, names, seeded, [graph.inputs[n] for n in places], observer, runner)
+        of = f" of {entry.signature_key}" * (len(self.graph.entries()) > 1)
+        if sizes.is_open(graph):
+            tried = (each.graph.input_shapes() for each in found.sizes)
+            listed = "; ".join(", ".join(str(list(shape)) for shape in each) for each in tried)
+            self.notes.append(f"the inputs{of} can be resized, and were checked at {listed}")
+        if found.sizes[0].takes_only_given:
+            self.notes.append(f"TFLite rejects seeded inputs{of}, so only the given ones were used")
+        return found
 
-    def _jobs(self, found: dict[int, Observed]) -> list[Job]:
+    def _jobs(
+        self,
+        found: Mapping[int, Trials],
+        called: Mapping[int, Observed],
+        references: Mapping[int, Trials],
+    ) -> list[Job]:
+        has_samples = bool(self._fed.samples)
+
+        def marked(observed: Observed) -> Observed:
+            graph = observed.graph
+            # A subgraph may be handed weights, or the user's inputs.
+            is_given = has_samples or graph.number not in found
+            return replace(
+                observed,
+                graph=private_values.marked(graph, graph.inputs[: None if is_given else 0]),
+            )
+
+        called = {number: marked(observed) for number, observed in called.items()}
         subgraphs = [
-            replace(found[each.number].graph, subgraphs=()) if each.number in found else each
+            replace(called[each.number].graph, subgraphs=()) if each.number in called else each
             for each in self.graph.subgraphs
         ]
         nodes: dict[int, list[Job]] = {}
         wholes, ids = [], Ids()
-        for entry in self._entries():
-            test = self._whole(found[entry.number], subgraphs)
-            placement = Placement(test)
+        for entry in self.graph.entries():
+            key = entry.signature_key if len(self.graph.entries()) > 1 else ""
+            own_id = f"{self._label}/whole" + (f"/{ids.next(key)}" if entry.number else "")
+            if not (own := found.get(entry.number)):
+                continue
+            own = own._replace(sizes=[called[entry.number], *map(marked, own.sizes[1:])])
+            if own.dataset:
+                own = own._replace(
+                    dataset=own.dataset._replace(graph=marked(Observed(own.dataset.graph)).graph)
+                )
+            test = model_tests.whole(own, called, subgraphs, references.get(entry.number))
+            where = Placement(test)
             for each in test.graph.reached():
+                at_sizes = own.sizes if each.number == entry.number else [called[each.number]]
                 if each.number not in nodes:
-                    nodes[each.number] = list(self._node_jobs(found[each.number], placement))
-            key = entry.signature_key if len(self._entries()) > 1 else ""
-            job = Job(f"{self._label}/whole", self._suite, WHOLE, WHOLE, given(test), self._origin)
-            if entry.number:
-                job = replace(job, id=f"{job.id}/{ids.next(key)}", name=f"{WHOLE} {key}")
+                    nodes[each.number] = list(self._node_jobs(at_sizes, where))
+            name = f"{WHOLE} {key}" if entry.number else WHOLE
+            job = Job(own_id, self._suite, name, WHOLE, given(test), self._origin)
             review = functools.partial(_review_whole, test.graph)
             wholes.append(replace(job, subgraph=entry.number, signature_key=key, review=review))
         return [*(job for number in sorted(nodes) for job in nodes[number]), *wholes]
 
-    def _whole(self, observed: Observed, subgraphs: Sequence[Graph]) -> Test:
-        graph = replace(_with_answers(observed.graph, observed), subgraphs=subgraphs)
-        reference = (
-            _fed_alike(self._reference, graph) if self._reference and not graph.number else None
+    def _node_jobs(self, at_sizes: Sequence[Observed], where: Placement) -> Iterator[Job]:
+        graph = at_sizes[0].graph
+        shapes, subgraph = (
+            causes.RunTimeShapes(graph),
+            f"subgraph {graph.number} " * bool(graph.number),
         )
-        why_not = unsupported_reasons.of_model(graph)
-        if observed.needs_delegate or reference:
-            return CompiledTest(
-                graph, private=True, unsupported_reason=why_not, reference=reference
-            )
-        samples = () if graph.number else self._samples
-        why_not = observed.whole_reason or why_not
-        return Test(graph, private=True, unsupported_reason=why_not, samples=samples)
-
-    def _node_jobs(self, observed: Observed, placement: Placement) -> Iterator[Job]:
-        graph, shapes = observed.graph, causes.RunTimeShapes(observed.graph)
-        where = f"subgraph {graph.number} " * bool(graph.number)
         for node in graph.nodes:
-            test = Test(
-                _with_answers(cut(graph.tensors, [node], number=graph.number), observed),
-                private=True,
-                samples=() if graph.number else self._samples,
-                remark=_INVENTED
-                if observed.invented.intersection(node.operands)
-                else observed.remark,
-                unsupported_reason=_PINNED * graph.is_pinned
-                or observed.node_reasons.get(node.number)
-                or unsupported_reasons.of_node(graph, node),
-            )
-            parts = (self._label, where.replace(" ", ""), f"{node.number}.{slug(node.label)}")
+            parts = (self._label, subgraph.replace(" ", ""), f"{node.number}.{slug(node.label)}")
             job = Job(
                 "/".join(filter(None, parts)),
                 self._suite,
-                f"{where}node {node.number} {node.label}",
+                f"{subgraph}node {node.number} {node.label}",
                 node.label,
-                given(test),
+                given(test := model_tests.of_node(at_sizes, node)),
                 self._origin,
                 generated=True,
                 node=node.number,
                 subgraph=graph.number,
             )
-            review = functools.partial(_review_node, placement, shapes, graph, node, job)
+            review = functools.partial(_review_node, where, shapes, graph, node, job)
+            if graph.is_pinned:
+                job = replace(
+                    job, recipe=given(replace(test, unsupported_reason=_PINNED, parts=()))
+                )
             yield replace(job, review=review)
 
 
+_PINNED = Reason.PINNED.note()
+
+
+def _alike(entry: Graph, model: Trials, observer: Observer) -> Trials:
+    found = []
+    for each in model.sizes:
+        observed = observer.observe(originals.fed_alike(entry, each.graph), 0, vary=False)
+        found.append(replace(observed, samples=each.samples))
+    if not (dataset := model.dataset):
+        return Trials(found)
+    return Trials(found, Dataset(originals.answered_alike(entry, dataset.graph), dataset.names))
+
+
 def _review_node(
-    placement: Placement,
+    where: Placement,
     shapes: causes.RunTimeShapes,
     graph: Graph,
     node: Node,
@@ -173,54 +229,23 @@ def _review_node(
     result: Result,
     runner: BackendRunner,
 ) -> Result:
-    if graph.is_pinned and runner.backend.name == BUILTIN:  # There a pin changes nothing.
-        test = replace(job.test(), unsupported_reason=unsupported_reasons.of_node(graph, node))
-        [result] = runner.judge([job.of(test)])
+    if graph.is_pinned and runner.backend.is_plain:  # There a pin changes nothing.
+        [result] = runner.judge([job])
     elif graph.is_pinned:
-        return replace(result, verdict=Verdict.FALLBACK)
-    result = placement.review(graph, node, job, result, runner)
-    is_refused = result.verdict is Verdict.FALLBACK or result.stage == "prepare"
-    return _explained(result, causes.broken_rule(graph, node), shapes.of_node(node) * is_refused)
+        return placement.pinned(result)
+    result = where.review(graph, node, job, result, runner)
+    return _explained(result, causes.broken_rule(graph, node), shapes.of_node(node))
 
 
 def _review_whole(graph: Graph, result: Result, runner: BackendRunner) -> Result:
     if result.verdict is Verdict.PASS:
         return result
     rules = (causes.broken_rule(each, node) for each in graph.reached() for node in each.nodes)
+    return _explained(
+        result, next(filter(None, rules), None), causes.RunTimeShapes(graph).of_model()
+    )
+
+
+def _explained(result: Result, rule: Note | None, shapes: Note | None) -> Result:
     is_refused = result.verdict is Verdict.FALLBACK or result.stage == "prepare"
-    shapes = causes.RunTimeShapes(graph).of_model() * is_refused
-    return _explained(result, next(filter(None, rules), ""), shapes)
-
-
-def _explained(result: Result, before: str, after: str) -> Result:
-    return replace(result, detail="; ".join(filter(None, [before, result.detail, after])))
-
-
-def _with_answers(graph: Graph, observed: Observed) -> Graph:
-    """Spares the reference kernels a second run, unless state that others share has a part."""
-    is_answered = observed.answers.issuperset(graph.outputs)
-    return replace(graph, answered=is_answered and not graph.has_state)
-
-
-def _fed_alike(reference: Graph, graph: Graph) -> Graph:
-    fed = {}
-    for ours, theirs in zip(reference.inputs, graph.inputs, strict=True):
-        spec = graph.tensors[theirs]
-        fed[ours] = replace(reference.tensors[ours], values=spec.values, shape=spec.shape)
-    resized = [n for n, spec in fed.items() if spec.shape != reference.tensors[n].shape]
-    return replace(reference.updated(fed), resized=resized)
-
-
-def _reference_for(graph: Graph, path: Path) -> Graph:
-    reference = reader.read(path)
-    for side in ("inputs", "outputs"):
-        ours, theirs = (
-            ", ".join(
-                f"{g.tensors[n].element}{list(g.tensors[n].shape_signature or g.tensors[n].shape)}"
-                for n in getattr(g, side)
-            )
-            for g in (graph, reference)
-        )
-        if ours != theirs:
-            raise InputError(f"{path}: its {side} are {theirs}, and the model's are {ours}")
-    return reference
+    return result.saying([rule, *result.notes, shapes if is_refused else None])

@@ -3,8 +3,9 @@
 A sample is what one invoke gets. Files fill one sample after another.
 """
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,14 +15,15 @@ import numpy as np
 from delegate import limits
 from delegate.case import Array
 from delegate.errors import InputError, Unsupported
-from delegate.graph.graph import Graph, TensorSpec
+from delegate.graph import metadata
+from delegate.graph.graph import Graph, Stored, TensorSpec
 from delegate.graph.random_data import Maker
 from delegate.sources.model import input_files, input_values
 from delegate.sources.model.feeding import MOST_INVOKES, Feeding
 from delegate.sources.model.input_files import Given
+from delegate.sources.model.store import Store
 
 _MOST_NAMED = 8
-_MOST_BYTES = 1024 * limits.MIB
 
 
 class Fed(NamedTuple):
@@ -30,37 +32,57 @@ class Fed(NamedTuple):
     samples: Sequence[str] = ()
     # How values were resized or scaled, and which were seeded.
     notes: Sequence[str] = ()
+    # The subgraph that the samples are for.
+    entry: int = 0
+    # By subgraph: the inputs that --shape names.
+    fixed: Mapping[int, Sequence[int]] = {}
 
 
 class Misfit(InputError):
     """The files may be meant for another of several models."""
 
 
-def fed(model: Graph, feeding: Feeding) -> Fed:
-    """`--input` is for the first signature, and `--shape` for any."""
-    entries = [model, *(each for each in model.subgraphs if each.signature_key)]
+def fed(model: Graph, feeding: Feeding, resources: contextlib.ExitStack) -> Fed:
+    """`--input` is for the chosen signature or else the first, and `--shape` for any."""
+    entries = model.entries()
+    chosen = next((e for e in entries if feeding.signature in ("", e.signature_key)), None)
+    if not chosen:
+        keys = ", ".join(entry.signature_key for entry in entries) or "none"
+        raise Misfit(f"--signature: the model has no {feeding.signature!r}; it has {keys}")
     for name in feeding.shapes:
         if all(_input_named(each, name) is None for each in entries):
             raise Misfit(f"--shape: the model has no input named {name!r}: {_needs(model)}")
-    others = [_with_shapes(g, feeding.shapes) if g.signature_key else g for g in model.subgraphs]
-    model = replace(_with_shapes(model, feeding.shapes), subgraphs=others)
-    return _with_inputs(model, _given(feeding), feeding)
+    named = {e.number: [_input_named(e, name) for name in feeding.shapes] for e in entries}
+    fixed = {number: [n for n in own if n is not None] for number, own in named.items()}
+    graphs = [model, *model.subgraphs]
+    graphs = [_with_shapes(g, feeding.shapes) if g.number in fixed else g for g in graphs]
+    files, notes = _given(feeding)
+    found = Fed(graphs[chosen.number])
+    if files:
+        found = _with_inputs(found.graph, files, feeding, Store(resources))
+    graphs[chosen.number] = found.graph
+    model = replace(graphs[0], subgraphs=graphs[1:])
+    return Fed(model, found.samples, [*notes, *found.notes], chosen.number, fixed)
 
 
-def _given(feeding: Feeding) -> list[list[Given]]:
-    """What each file holds."""
-    found: list[list[Given]] = []
+def _given(feeding: Feeding) -> tuple[list[Path | list[Given]], list[str]]:
+    """Each file, or the arrays that stand for one; and what was passed over."""
+    found: list[Path | list[Given]] = []
+    notes = []
     for number, item in enumerate(feeding.inputs):
         if isinstance(item, Path):
-            paths = input_files.in_folder(item) if item.is_dir() else [item]
+            paths, others = input_files.in_folder(item) if item.is_dir() else ([item], [])
             if len(found) + len(paths) > MOST_INVOKES:
                 raise InputError(f"{item}: more inputs than the limit of {MOST_INVOKES:,}")
-            found += map(input_files.read, paths)
+            found += paths
+            notes += [f"not read, as no input: {_listed(list(map(str, others)))}"] * bool(others)
         else:
             arrays = item if isinstance(item, Mapping) else {"": item}
             source = f"inputs[{number}]"
+            if not arrays:
+                raise InputError(f"{source}: it holds no array")
             found.append([Given(source, "array", np.asarray(a), key) for key, a in arrays.items()])
-    return found
+    return found, notes
 
 
 def _with_shapes(graph: Graph, shapes: Mapping[str, Sequence[int]]) -> Graph:
@@ -87,44 +109,44 @@ def _updated(graph: Graph, tensors: Mapping[int, TensorSpec]) -> Graph:
     return replace(graph.updated(tensors), resized=[*graph.resized, *resized])
 
 
-def _with_inputs(graph: Graph, files: Sequence[Sequence[Given]], feeding: Feeding) -> Fed:
-    samples = list(_samples(graph, files))
-    values: dict[int, dict[int, Array]] = defaultdict(dict)
+def _with_inputs(
+    graph: Graph, files: Sequence[Path | list[Given]], feeding: Feeding, store: Store
+) -> Fed:
+    """One sample at a time is in memory."""
+    wishes = metadata.read(Path(graph.file))
+    values: dict[int, list[Stored]] = defaultdict(list)
     treated: dict[tuple[int, str], list[str]] = defaultdict(list)
-    total = 0
-    for invoke, sample in enumerate(samples):
-        for number, given in sample.items():
-            value, treatment = _fitted(graph, number, given, feeding)
-            if (total := total + value.nbytes) > _MOST_BYTES:
-                raise InputError(
-                    f"the samples are over the limit of {_MOST_BYTES // limits.MIB:,} MiB"
-                )
-            if value.shape != (first := next(iter(values[number].values()), value)).shape:
-                shapes = f"{list(value.shape)}, and an earlier one {list(first.shape)}"
-                raise InputError(f"{given.source}: this sample has the shape {shapes}")
-            values[number][invoke] = value
-            treated[number, treatment].append(given.source)
-    shaped = {n: graph.tensors[n].holding(*own.values()) for n, own in values.items()}
-    graph = _updated(graph, shaped)
-    maker, invokes = Maker(graph, feeding.seed), range(len(samples))
-    for number, own in values.items():
-        complete = (own[n] if n in own else maker.value(number, invoke=n) for n in invokes)
-        graph = graph.updated({number: graph.tensors[number].holding(*complete)})
+    names, seeded = [], set()
+    read = (input_files.read(file) if isinstance(file, Path) else file for file in files)
+    for invoke, sample in enumerate(_samples(graph, read)):
+        for number in graph.inputs:
+            if given := sample.get(number):
+                wish = wishes.of_input(graph.arguments.index(number) if not graph.number else -1)
+                value, treatment = _fitted(graph, number, given, feeding, wish)
+                treated[number, treatment].append(given.source)
+            elif graph.tensors[number].dtype is None:
+                continue
+            else:
+                value = Maker(graph, feeding.seed).value(number, invoke=invoke)
+                seeded.add(number)
+            values[number].append(store.put(value))
+        names.append(", ".join(dict.fromkeys(given.source for given in sample.values())))
+    resized = [n for n, own in values.items() if {v.shape for v in own} != {graph.tensors[n].shape}]
+    specs = {
+        n: replace(graph.tensors[n], values=tuple(own), shape=own[0].shape or ())
+        for n, own in values.items()
+    }
+    graph = replace(graph.updated(specs), resized=[*graph.resized, *resized])
     notes = [
         f"{_title(graph, n)} from {_listed(sources)}: {how}"
         for (n, how), sources in treated.items()
         if how
     ]
-    notes += [
-        f"{_title(graph, n)} is seeded where it is not given"
-        for n in graph.inputs
-        if len(values.get(n, ())) < len(samples)
-    ]
-    names = [", ".join(dict.fromkeys(given.source for given in each.values())) for each in samples]
+    notes += [f"{_title(graph, n)} is seeded where it is not given" for n in sorted(seeded)]
     return Fed(graph, names, notes)
 
 
-def _samples(graph: Graph, files: Sequence[Sequence[Given]]) -> Iterator[dict[int, Given]]:
+def _samples(graph: Graph, files: Iterable[Sequence[Given]]) -> Iterator[dict[int, Given]]:
     """A file starts a new sample when the one in hand has no room for it."""
     sample: list[Given] = []
     for file in files:
@@ -174,9 +196,11 @@ def _input_named(graph: Graph, name: str) -> int | None:
     )
 
 
-def _fitted(graph: Graph, number: int, given: Given, feeding: Feeding) -> tuple[Array, str]:
+def _fitted(
+    graph: Graph, number: int, given: Given, feeding: Feeding, wish: metadata.Input
+) -> tuple[Array, str]:
     try:
-        return input_values.fitted(given, graph.tensors[number], feeding.pixel_range)
+        return input_values.fitted(given, graph.tensors[number], feeding, wish)
     except input_values.Misfit as misfit:
         raise Misfit(f"{given.source}: {_need(graph, number)}, {misfit}") from None
     except Unsupported as problem:

@@ -6,12 +6,12 @@ from typing import TypeAlias
 
 from delegate.case import Array
 from delegate.graph.graph import Graph, Node
+from delegate.results.reasons import Reason
 from delegate.sources.model.model_values import Observed, Observer
 
 # The values of one call. A resource or a string has none.
 Arguments: TypeAlias = Sequence[Array | None]
 
-_NOT_TAKEN = "its subgraph did not run on these inputs, so it got seeded ones"
 # A loop's state often starts from zeros, which would hide most faults.
 _ITERATIONS = 2
 
@@ -100,5 +100,6 @@ def _observed(
         spec, known = graph.tensors[number], [value for value in values if value is not None]
         if known and number in graph.inputs and known[0].dtype == spec.dtype:
             graph = graph.updated({number: spec.holding(*known)})
-    observed = observer.observe(graph, len(calls) or 2)
-    return replace(observed, remark="" if calls else _NOT_TAKEN)
+    is_fed = any(graph.tensors[number].values for number in graph.inputs)
+    observed = observer.observe(graph, 0 if is_fed else len(calls) or 2)
+    return replace(observed, remark=None if calls else Reason.NOT_TAKEN.note())

@@ -2,24 +2,29 @@
 
 import contextlib
 import os
+import re
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from delegate.backends.choice import BUILTIN
 from delegate.engine.run.job import Job
 from delegate.engine.run.runner import Runner
 from delegate.errors import InputError
-from delegate.files import naming
+from delegate.files import visible_files
 from delegate.sources.model import input_files
 from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.model_file import Model
 from delegate.sources.naming import labels, slug
 
+_NODE_ID = re.compile(r"(.+?)/((?:subgraph\d+/)?\d+\.[^/]+)")
+
 
 class Models:
     """Everything is read at once, so that bad input stops a run before it starts."""
 
-    def __init__(self, paths: Sequence[Path], feeding: Feeding) -> None:
+    def __init__(
+        self, paths: Sequence[Path], feeding: Feeding, resources: contextlib.ExitStack
+    ) -> None:
         found = {os.path.realpath(file): file for path in paths for file in _files(path)}
         files = list(found.values())
         if not files:
@@ -27,7 +32,9 @@ class Models:
         if feeding.reference and len(files) > 1:
             raise InputError("--reference is for one model")
         ways = [(*map(slug, file.absolute().parent.parts[1:]), slug(file.stem)) for file in files]
-        self.models = [Model(file, feeding, among_others=len(files) > 1) for file in files]
+        self.models = [
+            Model(file, feeding, resources, among_others=len(files) > 1) for file in files
+        ]
         for model, way, label in zip(self.models, ways, labels(ways), strict=True):
             if label != way[-1]:  # It depends on its neighbours, and so does the way back to it.
                 model.rename(label, paths, feeding)
@@ -39,7 +46,7 @@ class Models:
         """Those that the jobs come from."""
         yield from (model.path for model in self.models)
         for path in self._feeding.paths:
-            yield from input_files.in_folder(path) if path.is_dir() else [path]
+            yield from input_files.in_folder(path)[0] if path.is_dir() else [path]
         yield from filter(None, [self._feeding.reference])
 
     def listed_jobs(self) -> list[Job]:
@@ -47,20 +54,26 @@ class Models:
 
     def jobs(self, runner: Runner, resources: contextlib.ExitStack) -> list[Job]:
         """Runs each on the reference kernels. The jobs last until `resources` is closed."""
+        jobs = []
         for model in self.models:
+            jobs += model.jobs(runner, resources)
             runner.environment.inputs += (f"{model.path.name}: {note}" for note in model.notes)
             if model.misfit:
                 runner.environment.warn(f"{model.path.name} got seeded inputs: {model.misfit}")
-        with contextlib.closing(runner.on(BUILTIN)) as builtin:
-            return [job for model in self.models for job in model.jobs(builtin, resources)]
+        return jobs
 
 
-def _files(path: Path) -> Iterator[Path]:
-    with naming(path):
-        if not path.is_dir():
-            yield path
-            return
-        for child in sorted(path.iterdir()):
-            is_folder = child.is_dir() and not child.is_symlink()
-            if not child.name.startswith(".") and (is_folder or child.suffix.lower() == ".tflite"):
-                yield from _files(child)
+def outlines(jobs: Sequence[Job]) -> dict[str, list[str]]:
+    """What a baseline needs in order to follow the nodes of these jobs' models."""
+    found: dict[str, list[str]] = {}
+    for job in jobs:
+        if job.node is not None and (parts := _NODE_ID.fullmatch(job.id)):
+            digest = zlib.crc32(str(job.test().graph).encode(errors="replace")) & 0xFFFF
+            found.setdefault(parts[1], []).append(f"{parts[2]}={digest:04x}")
+    return found
+
+
+def _files(path: Path) -> list[Path]:
+    if not os.path.isdir(path):
+        return [path]
+    return [file for file in visible_files(path) if file.suffix.lower() == ".tflite"]

@@ -137,11 +137,8 @@ def test_results_do_not_depend_on_the_number_of_workers(cli):
     assert len(one) == 1500
 
 
-def test_later_operators_do_not_change_what_the_first_cases_are():
-    later = replace(registry()["ADD"], name="AAA")
-    ids = [job.id for job in first([later, *registry().values()], 2754)]
-    assert hashlib.sha256("\n".join(ids[:-1]).encode()).hexdigest()[:16] == "ea0da5d1f1c656c3"
-    assert ids[-1] == "sweep/AAA"
+def test_every_operator_has_its_turn_before_any_has_a_second():
+    assert [job.operator for job in first(registry().values(), len(registry()))] == list(registry())
 
 
 def test_quick_runs_the_cases_that_touch_every_value_once(cli):

@@ -6,10 +6,10 @@ import pickle
 
 import numpy as np
 import pytest
+from delegate.engine.evidence.pipeline import run_test
 
 from delegate import build_model
 from delegate.check.test import Test
-from delegate.engine.evidence.pipeline import run_test
 from delegate.graph import random_data
 from delegate.operators import registry
 from delegate.sources.generated import sweep

@@ -5,26 +5,25 @@ from dataclasses import replace
 
 from delegate.case import Array
 from delegate.check.compare import errors
+from delegate.check.decide.evidence import Evidence
 from delegate.check.test import Test
-from delegate.engine.evidence.runs import Runs
-
-_RESET = "the answer is that of a state reset to zero at each invoke"
+from delegate.results.reasons import Note, Reason
 
 
-def explanation(runs: Runs) -> str:
+def explanation(evidence: Evidence) -> Note | None:
     """For a wrong answer: whether the later invokes each gave what a first one would."""
-    graph, actual = runs.test.graph, runs.actual.outputs
+    graph, actual = evidence.test.graph, evidence.actual.outputs
     if not graph.has_state or len(actual) < 2:
-        return ""
+        return None
     from_right = from_reset = 0.0
     for invoke, outputs in enumerate(actual[1:], 1):
         fed = {n: graph.tensors[n].holding(graph.tensors[n].value(invoke)) for n in graph.inputs}
-        first = Runs(Test(replace(graph.updated(fed), answered=False)), runs.session).plain
+        first = evidence.on(Test(replace(graph.updated(fed), answered=False))).plain
         if first.failed_at is not None:
-            return ""
-        from_right += _distance(runs.expected[invoke].outputs, outputs)
+            return None
+        from_right += _distance(evidence.expected[invoke].outputs, outputs)
         from_reset += _distance(first.outputs[0], outputs)
-    return _RESET if 4 * from_reset < from_right else ""
+    return Reason.STATE_RESET.note() if 4 * from_reset < from_right else None
 
 
 def _distance(ours: Sequence[Array], theirs: Sequence[Array]) -> float:

@@ -1,0 +1,84 @@
+"""Arm NN: an external delegate that has backends of its own, and times its layers."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from delegate.backends import armnn_profile
+from delegate.backends.choice import is_armnn
+from delegate.backends.interface import Facts, Layer
+from delegate.backends.local.interpreter import Interpreter
+from delegate.backends.request import Request
+from delegate.backends.spec import BackendSpec
+from delegate.errors import LoadError
+from delegate.files import scratch_file
+from delegate.workers.trace import Trace
+
+_LAYER_RUNS = 3
+_LACKS_IT = "No known backend"
+_HOW_TO_GET = {
+    "CpuRef": "use an Arm NN built with ARMNNREF=1 (Debian: libarmnn-cpuref-backend33)",
+    "CpuAcc": "use an Arm CPU and an Arm NN built with ARMCOMPUTENEON=1 (Debian: "
+    "libarmnn-cpuacc-backend33); on x86, docker/cross-test --arch arm64",
+    "GpuAcc": "use an OpenCL GPU and an Arm NN built with ARMCOMPUTECL=1 (Debian: "
+    "libarmnn-gpuacc-backend33); on x86, docker/cross-test --arch arm64",
+}
+_HOW_TO_GET_OTHERS = (
+    "use the Arm NN of the backend's vendor; if the backend is a library of its own, give "
+    "--delegate-options dynamic-backends-path:FOLDER"
+)
+
+
+class ArmNN(Interpreter):
+    def create_delegate(self, library: str, options: Mapping[str, str]) -> Any:
+        members = self.spec.members
+        # Arm NN drops from a list what it lacks, and carries on. Alone, such a backend is an error.
+        for member in members if len(members) > 1 else ():
+            self._create(library, {**options, "backends": member}, member)
+        return self._create(library, options, members[0])
+
+    def _create(self, library: str, options: Mapping[str, str], member: str) -> Any:
+        try:
+            return super().create_delegate(library, options)
+        except LoadError as error:
+            cause = f"{member} does not load: " * (len(self.spec.members) > 1) + error.cause
+        if _LACKS_IT in cause:
+            raise LoadError(cause, remedy=_HOW_TO_GET.get(member, _HOW_TO_GET_OTHERS), absent=True)
+        raise LoadError(cause)
+
+    def facts(self) -> Facts:
+        if is_armnn(library := self.spec.library or ""):
+            return super().facts()
+        warning = (
+            f"{library} does not look like Arm NN, so {self.spec.name} may mean nothing to it; "
+            "--backend external is for other delegates"
+        )
+        return super().facts()._replace(warnings=(warning,))
+
+    def time_layers(self, request: Request) -> list[Layer]:
+        # It prints all its measurements after each invoke, and those of the first hold the warm-up.
+        _printed_by(lambda: self.timed(request))
+        timed = self.timed(request)
+        runs = _LAYER_RUNS if timed.start.first_ms < 1000 else 1
+        return armnn_profile.layers(_printed_by(timed.invoke) for _ in range(runs))
+
+
+def open_backend(runtime: str, spec: BackendSpec, trace: Trace) -> ArmNN:
+    if spec.hide_opencl:
+        os.environ["OCL_ICD_VENDORS"] = os.devnull
+        os.environ.pop("OCL_ICD_FILENAMES", None)
+    return ArmNN(runtime, spec, trace)
+
+
+def _printed_by(function: Callable[[], object]) -> str:
+    """The worker's log keeps only its end, and these reports are long."""
+    log = os.dup(1)
+    with scratch_file() as file:
+        os.dup2(file.fileno(), 1)
+        try:
+            function()
+        finally:
+            os.dup2(log, 1)
+            os.close(log)
+        file.seek(0)
+        return file.read().decode(errors="replace")

@@ -1,0 +1,48 @@
+"""The kinds of backend. A new one is a line here, and the module that the line names."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    names: tuple[str, ...]
+    # It has `open_backend(runtime, spec, trace)`, and is imported only when it is needed.
+    module: str
+    # It comes with the runtime and holds no device, so it always loads.
+    embedded: bool = False
+    # It loads the library that --delegate names, and gets the options that no other kind takes.
+    takes_library: bool = False
+    # Its own --delegate-options, each 0 or 1, with their defaults.
+    switches: Mapping[str, str] = {}
+    # Those of its names that stand for a GPU.
+    gpus: tuple[str, ...] = ()
+    # The module that a reproducer needs a copy of.
+    for_reproducer: str = ""
+
+
+_INTERPRETER = "delegate.backends.local.interpreter"
+
+BUILTIN = Kind(("builtin",), _INTERPRETER, embedded=True)
+XNNPACK = Kind(("XNNPACK",), _INTERPRETER, embedded=True)
+WEBGPU = Kind(
+    ("WebGPU",),
+    "delegate.backends.local.webgpu",
+    # The fields of LiteRT's GpuOptions, with its own defaults.
+    switches={
+        "enforce_f32": "0",
+        "infinite_float_capping": "0",
+        "constant_tensor_sharing": "0",
+        "allow_src_quantized_fc_conv_ops": "0",
+    },
+    gpus=("WebGPU",),
+    for_reproducer="local/webgpu_interpreter.py",
+)
+ARMNN = Kind(
+    ("CpuRef", "CpuAcc", "GpuAcc", "EthosNAcc", "GpuFsa", "TosaRef", "VsiNpu"),
+    "delegate.backends.local.armnn",
+    takes_library=True,
+    gpus=("GpuAcc", "GpuFsa"),
+)
+EXTERNAL = Kind(("external",), _INTERPRETER, takes_library=True)
+
+KINDS = (BUILTIN, XNNPACK, WEBGPU, ARMNN, EXTERNAL)

@@ -1,0 +1,87 @@
+"""What a verdict rests on. The engine gathers each piece when it is first asked for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from delegate.backends.execution import Execution
+from delegate.backends.precision import Precision
+from delegate.backends.spec import BackendSpec
+from delegate.case import Array
+from delegate.check.compare import Mismatch
+from delegate.check.test import Dataset, Expected, Test
+from delegate.graph.graph import Node, TensorSpec
+from delegate.results.reasons import Note
+from delegate.results.result import Agreement, NodeError
+
+
+class BadNode(NamedTuple):
+    node: Node
+    mismatch: Mismatch
+    # None if it cannot run alone.
+    wrong_alone: bool | None
+    # How its values leave float16's range, where that is allowed to be used.
+    overflow: Note | None = None
+
+
+@dataclass
+class NodeChecks:
+    """Each node in its place, on what the backend really gave it."""
+
+    # The first one.
+    bad: BadNode | None = None
+    # Why some node could not be judged.
+    doubt: Note | None = None
+    # The graph's real outputs are what these nodes give. They may not be if it has fused nodes.
+    explains: bool = False
+    growth: list[NodeError] = field(default_factory=list)
+    # Every tensor, with the reference's values.
+    wanted: Mapping[int, TensorSpec] = field(default_factory=dict)
+
+
+class Survey(NamedTuple):
+    """What came of a run over all samples."""
+
+    # How far each answer is from the reference's, as far as the run got.
+    distances: Sequence[float]
+    # The answer that is furthest off.
+    worst: Sequence[Array] = ()
+    agreement: Agreement | None = None
+    # The run that raised, if one did.
+    failure: Execution | None = None
+
+
+class Evidence(Protocol):
+    """On one test and one backend. What needs TFLite's own answer may raise Unsupported."""
+
+    test: Test
+    backend: BackendSpec
+    # On where `expected` came from.
+    remark: Note | None
+
+    @property
+    def expected(self) -> Sequence[Expected]: ...
+
+    @property
+    def actual(self) -> Execution: ...
+
+    @property
+    def plain(self) -> Execution:
+        """On TFLite's optimised kernels."""
+
+    def control(self) -> Execution | None:
+        """The run without the delegate that `judge` needs, if it needs one."""
+
+    def measured(self, precision: Precision) -> Sequence[Expected]:
+        """For one node: `expected`, with each output's whole tolerance."""
+
+    def accumulated(self, precision: Precision) -> Sequence[Expected]:
+        """For several nodes: `expected`, with all that their rounding may add up to."""
+
+    def node_checks(self, precision: Precision, *, outputs_are_right: bool) -> NodeChecks:
+        """If the outputs are right, a node that is wrong alone is left to its own result."""
+
+    def survey(self, dataset: Dataset) -> Survey: ...
+
+    def on(self, test: Test) -> "Evidence":
+        """Another test, on the same backend."""

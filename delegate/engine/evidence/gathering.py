@@ -1,0 +1,28 @@
+"""The evidence that check/decide asks for, gathered in a worker."""
+
+from collections.abc import Sequence
+
+from delegate.backends.precision import Precision
+from delegate.check.decide.evidence import NodeChecks, Survey
+from delegate.check.test import Dataset, Expected, Test
+from delegate.engine.evidence import accumulated_error, intermediates, one_node, samples
+from delegate.engine.evidence.runs import Runs
+
+
+class Gathering(Runs):
+    def measured(self, precision: Precision) -> Sequence[Expected]:
+        return one_node.measured(self.test.graph, self.expected, self.bench, precision)
+
+    def accumulated(self, precision: Precision) -> Sequence[Expected]:
+        return accumulated_error.allowed_for(self.test.graph, self.expected, self.bench, precision)
+
+    def node_checks(self, precision: Precision, *, outputs_are_right: bool) -> NodeChecks:
+        return intermediates.check_intermediates(
+            self, precision, outputs_are_right=outputs_are_right
+        )
+
+    def survey(self, dataset: Dataset) -> Survey:
+        return samples.survey(dataset, self.bench)
+
+    def on(self, test: Test) -> "Gathering":
+        return Gathering(test, self.bench)
