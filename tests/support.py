@@ -1,6 +1,7 @@
 """What tests share, besides fixtures."""
 
 import json
+import os
 import shutil
 import subprocess
 from collections import Counter
@@ -44,6 +45,10 @@ def compiled_delegate(name, folder):
     flags = ["-shared", "-fPIC", "-pthread", "-O1", "-Wall"]
     source = ROOT / f"tests/faulty_delegate/{name}.c"
     subprocess.run(["cc", *flags, source, "-o", library], check=True)
+    # A reproducer knows only the library's name, and leaves it to the loader to find it.
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(
+        filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")])
+    )
     return library
 
 

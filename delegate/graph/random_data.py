@@ -83,7 +83,8 @@ class Maker:
         ends = self._indices.get(number) or self._range(number, span)
         if self.cautious and is_plain_integer(spec) and dtype.itemsize > 1:
             ends = number in self._positive, 1
-        low, high = (np.broadcast_to(end, shape).clip(bounds.min, bounds.max) for end in ends)
+        least, most = max(bounds.min, -(2**62)), min(bounds.max, 2**62)
+        low, high = (np.broadcast_to(np.int64(end), shape).clip(least, most) for end in ends)
         low, high = np.asarray(low, dtype), np.asarray(np.maximum(low, high), dtype)
         values = np.asarray(random.integers(low, high, shape, dtype, endpoint=True))
         # Faults gather at the ends, which chance would seldom reach.

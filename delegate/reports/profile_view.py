@@ -78,11 +78,11 @@ def _steps(timing: Timing, operators: dict[int, str], most: int | None) -> None:
         say(f"{milliseconds / total:6.0%}  {duration(milliseconds):>11}  {text}")
 
     def name(step: StepTime) -> str:
-        if step.by_default:
-            return f"{ranges(step.nodes)}, on {DEFAULT.name}"
         if step.delegated:
             return f"partition of {ranges(step.nodes)}"
-        return f"{ranges(step.nodes)} {operators.get(step.nodes[0], '')}, on TFLite's own kernel"
+        label = operators.get(step.nodes[0], "") if len(step.nodes) == 1 else ""
+        runner = DEFAULT.name if step.by_default else "TFLite's own kernel"
+        return f"{ranges(step.nodes)} {label}".rstrip() + f", on {runner}"
 
     for step in sorted(timing.steps, key=lambda step: -step.median_ms)[:most]:
         line(step.median_ms, name(step))

@@ -3,7 +3,6 @@
 import pytest
 
 import delegate
-from delegate.check.causes import BROKEN_RULE
 from delegate.results.findings import known_faults
 from delegate.sources.generated import sweep
 from tests.sources.model import nets
@@ -70,7 +69,10 @@ def test_the_node_that_computes_a_shape_is_named(cli, tmp_path):
 def test_a_broken_bias_scale_is_said_first(cli, tmp_path):
     model = nets.quantised_dense(bias_scale=0.02).save(tmp_path / "m.tflite")
     run = cli("model", model, "--backend", "CpuRef", report=True)
-    assert run.out.startswith(f"{BROKEN_RULE}: at node 0, the bias has scale 0.02, and not 0.01")
+    assert run.out.startswith(
+        "the model breaks TFLite's quantisation rules: "
+        "at node 0, the bias has scale 0.02, and not 0.01"
+    )
     assert [r.get("known") for r in run.results] == [None, None]
 
 

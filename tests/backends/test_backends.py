@@ -52,7 +52,12 @@ def test_webgpu_takes_only_its_own_options():
 
 @pytest.mark.parametrize(
     ("names", "absent", "warns"),
-    [(["XNNPACK"], [], True), (["WebGPU"], [], True), ([], backends.ARMNN, True), ([], [], False)],
+    [
+        (["XNNPACK"], [], True),
+        (["WebGPU"], [], True),
+        ([], ["CpuRef", "CpuAcc", "GpuAcc"], True),
+        ([], [], False),
+    ],
 )
 def test_options_that_nothing_takes(names, absent, warns):
     assert bool(backends.choose(names, ARMNN, {"fast": "1"}).unused_options(absent)) == warns

@@ -68,8 +68,11 @@ def outcome(case_id, runner, folder):
     path, inputs = folder / "model.tflite", folder / "inputs.npz"
     path.write_bytes(writer.write(graph))
     np.savez(inputs, *graph.feeds())
-    with contextlib.closing(Record(runner.environment)) as record:
-        model = model_file.Model(path, Feeding([inputs] if graph.inputs else []))
+    with (
+        contextlib.closing(Record(runner.environment)) as record,
+        contextlib.ExitStack() as samples,
+    ):
+        model = model_file.Model(path, Feeding([inputs] if graph.inputs else []), samples)
         try:
             repair(model, folder / "repaired.tflite", runner, record)
         except InternalError as error:  # As when a delegate writes over the worker's memory.

@@ -14,7 +14,7 @@ from delegate.backends import choice as backends
 from delegate.backends import runtimes
 from delegate.cli import check
 from delegate.cli.options import Options, started
-from delegate.engine.evidence.runs import request_for
+from delegate.engine.evidence.requests import request_for
 from delegate.reports import terminal
 from delegate.reports.outputs import Outputs
 from delegate.sources.generated import sweep
@@ -48,7 +48,7 @@ def floor(backend, ids_file):
     for start in range(0, len(ids), TASKS_PER_PROCESS):
         jobs = map(sweep.job_for, ids[start : start + TASKS_PER_PROCESS])
         requests = (request_for(job.test().graph) for job in jobs)
-        models = [(request.model, request.invokes[0].inputs) for request in requests]
+        models = [(request.steps[0].model, request.invokes[0].inputs) for request in requests]
         read, write = os.pipe()
         if not os.fork():
             delegates = (

@@ -86,7 +86,10 @@ def test_where_tflites_kernels_disagree_grossly_nothing_decides():
     graph = chain("NO_ENTRY", element="int8", scales=scales(0.1))
     expected = measured(graph, np.int8([0, 0]), [40, 0])
     assert passes(graph, expected, [40, 0])
-    assert "on 1 of 2 elements" in extremes.dispute(graph, [expected], [[np.int8([40, 0])]])
+    assert extremes.dispute(graph, [expected], [[np.int8([40, 0])]]).facts == {
+        "count": 1,
+        "size": 2,
+    }
     assert not extremes.dispute(graph, [expected], [[np.int8([1, 0])]])
     assert not passes(graph, expected, [40, 2])
 

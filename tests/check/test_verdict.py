@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from delegate.backends.execution import Execution, Step
+from delegate.backends.execution import Execution, Placement, PlanEntry
 from delegate.case import Tolerance
 from delegate.check.compare import fill_for
 from delegate.check.test import Bound, Expected, Test
@@ -12,7 +12,7 @@ from delegate.workers.trace import Crash, Stage
 from tests.sources.model.nets import Net
 
 ONE, TWO = np.float32([1]), np.float32([2])
-ALL_DELEGATED = [Step(None, (0,), (1, 2))]
+ALL_DELEGATED = [PlanEntry(None, (0,), (1, 2))]
 
 
 def two_outputs(**more):
@@ -21,8 +21,8 @@ def two_outputs(**more):
     return Test(net.graph([net.node("NEG", [x]), net.node("ABS", [x])]), **more)
 
 
-def ran(*invokes, plan=ALL_DELEGATED, **more):
-    return Execution(delegated=True, outputs=list(invokes), plan=plan, **more)
+def ran(*invokes, plan=ALL_DELEGATED, placement=Placement.ALL):
+    return Execution(placement=placement, outputs=list(invokes), plan=plan)
 
 
 @pytest.mark.parametrize("invoke", range(4))
@@ -33,12 +33,15 @@ def test_every_output_of_every_invoke_counts(invoke, output):
     invokes[invoke][output] = TWO
     outcome = judge(two_outputs(), expected, ran(*invokes))
     assert (outcome.verdict, outcome.difference.output) == ("wrong", output)
-    assert (f"on invoke {invoke + 1}" in outcome.detail) == (invoke > 0)
+    assert outcome.notes[0].facts.get("invoke", 1) == invoke + 1
 
 
 @pytest.mark.parametrize(
     "placement",
-    [{"plan": [Step(None, (0,), (1,)), Step(1, (0,), (2,))]}, {"plan": [], "partly": True}],
+    [
+        {"plan": [PlanEntry(None, (0,), (1,)), PlanEntry(1, (0,), (2,))]},
+        {"plan": [], "placement": Placement.SOME},
+    ],
 )
 def test_a_part_left_to_tflite_is_no_pass_and_excuses_no_wrong_answer(placement):
     expected = [Expected([ONE, ONE])]
@@ -50,7 +53,7 @@ def test_a_mirrored_case_must_also_be_near_plain_tflite():
     expected = [Expected([ONE, ONE], bounds=[Bound(Tolerance(0.1))] * 2)]
     plain = Execution(in_tflite=True, outputs=[[ONE - 0.09, ONE]])
     outcome = judge(two_outputs(against_plain=True), expected, ran([ONE + 0.09, ONE]), plain)
-    assert outcome.detail.startswith("delegate against plain TFLite")
+    assert outcome.reason == "differs_from_plain"
 
 
 def test_an_unspecified_output_must_still_be_written():

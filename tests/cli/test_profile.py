@@ -33,7 +33,7 @@ def test_the_partition_that_sleeps_is_named_first(cli, faulty, chain, tmp_path):
     assert run.status == 0
     own = run.out.partition("Where the time goes on external\n")[2].splitlines()
     assert own[0].endswith("partition of nodes 3-4")
-    assert "node 2 TANH, on TFLite's own kernel; it lies between two partitions" in own[4]
+    assert "node 2 TANH, on XNNPACK; it lies between two partitions" in own[4]
     steps = timings(run)["external", 1]["steps"]
     assert [(s["delegated"], s["nodes"]) for s in steps] == [(1, [0, 1]), (0, [2]), (1, [3, 4])]
     assert steps[2]["median_ms"] >= 50

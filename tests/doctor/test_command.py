@@ -34,13 +34,13 @@ def test_text_and_json_file_of_a_working_delegate(cli, faulty):
         ("crash_invoke", 1, "SIGSEGV at invoke"),
         ("crash_prepare", 1, "probably an ABI mismatch"),
         ("crash_load", 2, "SIGSEGV at load"),
-        ("crash_exit", 0, "SIGABRT at exit"),
+        ("crash_exit", 1, "SIGABRT at exit"),
     ],
 )
 def test_faulty_backend(cli, faulty, fault, status, cause):
     found = visit(cli("doctor", *faulty(fault), "--json"))
     assert found.status == status
-    assert found["external"]["status"] == ("failed" if status else "warning")
+    assert found["external"]["status"] == "failed"
     assert cause in found["external"]["detail"]
 
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from delegate.backends.choice import BackendSpec
+from delegate.backends.environment import Environment
+from delegate.backends.spec import BackendSpec
 from delegate.check.verdict import Outcome
 from delegate.engine.run.backend_runner import BackendRunner
 from delegate.results.result import Verdict
@@ -35,7 +36,7 @@ class Scripted:
 
 def verdicts(first, elsewhere, count=6, generated=True):
     """The first worker answers `first` to everything."""
-    runner = BackendRunner(BackendSpec("fake"), lambda backend: Scripted(elsewhere))
+    runner = BackendRunner(BackendSpec("fake"), lambda backend: Scripted(elsewhere), Environment())
     runner.main.answer = lambda number, before: first
     jobs = [replace(JOB, name=str(n), generated=generated) for n in range(count)]
     return [str(result.verdict) for result in runner.judge(jobs)]

@@ -5,12 +5,14 @@ import shlex
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 import delegate
-from delegate.backends.choice import BackendSpec
-from delegate.backends.execution import Execution, Kernels
+from delegate.backends.bench import Bench
+from delegate.backends.execution import Execution, Placement
+from delegate.backends.spec import BackendSpec
 from delegate.sources.builtin import armnn_suites
 from delegate.workers import worker
 from tests.support import ROOT, addition, entry, suite, write_cases
@@ -111,16 +113,16 @@ def test_an_invalid_case_never_reaches_the_delegate(cli, faulty, tmp_path):
 
 
 def test_a_mirrored_case_is_also_compared_with_plain_tflite():
-    class PlainIsOff:
-        backend = BackendSpec("CpuRef")
-
-        def run(self, request, kernels=Kernels.BACKEND):
-            plain = kernels is Kernels.PLAIN
-            return Execution(plain, not plain, outputs=[[job.recipe().outputs[0].data + plain]])
-
     job = next(armnn_suites.jobs("CpuRef"))
-    assert "plain TFLite against expected" in job(PlainIsOff()).detail
-    assert replace(job, mirrored=False)(PlainIsOff()).verdict == "pass"
+
+    def answering(off, **more):
+        outputs = [[job.recipe().outputs[0].data + off]]
+        return SimpleNamespace(run=lambda request: Execution(outputs=outputs, **more))
+
+    plain, subject = answering(1, in_tflite=True), answering(0, placement=Placement.ALL)
+    bench = Bench(BackendSpec("CpuRef"), plain, plain, plain, subject)
+    assert job(bench).reason == "plain_is_off"
+    assert replace(job, mirrored=False)(bench).verdict == "pass"
 
 
 @pytest.mark.slow

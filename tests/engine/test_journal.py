@@ -92,7 +92,8 @@ def test_the_journal_of_another_run_is_refused_and_left(cli, faulty, three_cases
     library = shutil.copy(faulty()[3], tmp_path)
     arguments = [three_cases, "--backend", "external", "--delegate", library]
     assert cli(*arguments, "--journal", "journal").status == 0
-    before = (tmp_path / "journal").read_bytes()
+    before = (tmp_path / "journal").read_bytes().rpartition(b'{"finished"')[0]
+    (tmp_path / "journal").write_bytes(before)
 
     def refusal(*more):
         run = cli(*arguments, *more, "--journal", "journal")
@@ -100,6 +101,8 @@ def test_the_journal_of_another_run_is_refused_and_left(cli, faulty, three_cases
         return run.err
 
     assert "--shard was 1 1, and is now 1 2" in refusal("--shard", "1/2")
+    other_board = cli(*arguments, "--journal", "journal", env={"DELEGATE_CHECK_BOARD": "other"})
+    assert (other_board.status, "the board was" in other_board.err) == (2, True)
     with open(library, "ab") as file:
         file.write(b"\0")
     assert f"the digest of {library}" in refusal()
@@ -112,7 +115,12 @@ def test_the_journal_of_another_run_is_refused_and_left(cli, faulty, three_cases
     assert "it is not a journal" in refusal()
 
 
-def test_a_finished_journal_does_not_pass_for_a_fresh_run(cli, three_cases):
-    first, again = (cli(three_cases, "--backend", "builtin", "--journal", "j") for _ in range(2))
-    assert "finished run" not in first.out
-    assert "j is of a finished run, whose results are shown again" in again.out
+def test_a_finished_journal_is_kept_aside_and_everything_runs_again(
+    cli, device, three_cases, tmp_path
+):
+    arguments = [three_cases, *device(applied="applied"), "--journal", "j"]
+    assert cli(*arguments).status == 0
+    first, applied = (tmp_path / "j").read_bytes(), (tmp_path / "applied").stat().st_size
+    assert "is kept as j.1" in cli(*arguments).out
+    assert (tmp_path / "j.1").read_bytes() == first
+    assert (tmp_path / "applied").stat().st_size == 2 * applied

@@ -10,7 +10,7 @@
 typedef enum { OK, FAILED } Status;
 
 typedef enum {
-  FLOAT32 = 1, STRING = 5, BOOL = 6, COMPLEX64 = 8, INT8 = 9, FLOAT16 = 10, FLOAT64 = 11,
+  FLOAT32 = 1, INT32 = 2, STRING = 5, BOOL = 6, COMPLEX64 = 8, INT8 = 9, FLOAT16 = 10, FLOAT64 = 11,
   COMPLEX128 = 12, RESOURCE = 14, VARIANT = 15, BFLOAT16 = 19,
 } ElementType;
 

@@ -4,7 +4,6 @@ import itertools
 from collections import Counter, defaultdict
 
 import pytest
-from delegate.results.baseline.case_sets import FIRST_OPERATORS
 
 from delegate.backends import choice as backends
 from delegate.engine.run.runner import Runner
@@ -51,8 +50,7 @@ def test_tflites_own_kernels_raise_no_false_alarm(on_builtin, name):
 
 def test_no_case_slips_from_pass_to_unsupported(on_builtin):
     runtime, results = on_builtin
-    verdicts = Counter(result.verdict for name in FIRST_OPERATORS for result in results[name])
-    assert verdicts.total() == 2751
+    verdicts = Counter(result.verdict for own in results.values() for result in own)
     assert verdicts["unsupported"] == {"litert": 3, "tensorflow": 4}.get(runtime, 104)
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import delegate
 from delegate.backends import runtimes
-from delegate.backends.choice import BackendSpec
 from delegate.backends.environment import this_machine
+from delegate.backends.spec import BackendSpec
 from delegate.engine.make import make
 from delegate.reports import reproducer
 from delegate.sources.generated import sweep

@@ -148,9 +148,11 @@ def test_a_constant_expression_is_computed_in_advance(repair, faulty, tmp_path):
             like={"element": "float32"},
         ),
     )
-    run = repair(net, *faulty("wrong_value", operator=CODES["CAST"]))
-    assert edits(run) == [([2], "rewrite")]
-    assert [node.operator for node in reader.read(tmp_path / "out.tflite").nodes] == ["ADD"]
+    delegate = faulty("wrong_value", operator=CODES["CAST"])
+    assert edits(repair(net, *delegate)) == [([2], "pin")], "a resize changes that expression"
+    net.binary("MUL", net.nodes[-1].outputs[0], net.weights(*net.tensors[x].shape))
+    assert edits(repair(net, *delegate)) == [([2], "rewrite")]
+    assert [node.operator for node in reader.read(tmp_path / "out.tflite").nodes] == ["ADD", "MUL"]
 
 
 def test_an_edit_that_spoils_the_whole_model_gives_way_to_the_next():
@@ -176,7 +178,7 @@ def test_a_fault_that_only_other_inputs_show_is_cured_too(repair, cli, faulty, t
     net = Net()
     net.node("NEG", [net.input([400])])
     arguments = [*faulty("zero_small", operator=CODES["NEG"]), "--input", "x.npy", "--invokes", 1]
-    assert cli("model", net.save(tmp_path / "m.tflite"), *arguments).status == 0
+    assert cli("model", net.save(tmp_path / "m.tflite"), *arguments).status == 1
     assert edits(repair(net, *arguments)) == [([0], "pin")]
 
 

@@ -5,12 +5,12 @@ import functools
 import random
 
 import pytest
-from delegate.backends.local.session import Session
 
 from delegate.backends import choice as backends
-from delegate.backends.execution import Execution, Kernels
+from delegate.backends.execution import Execution
+from delegate.backends.request import Load
 from delegate.check.verdict import first_mismatch
-from delegate.engine.evidence.runs import request_for
+from delegate.engine.evidence.requests import request_for
 from delegate.engine.run.runner import Runner
 from delegate.engine.run.start import fork_server
 from delegate.errors import Unsupported
@@ -26,19 +26,21 @@ EXAMPLES = 6
 LIKELY = {"rank": (0, 1, 2, 3, 5, 5, 6), "parameters": ("constant",)}
 
 
+def run_on(kernels, request, bench):
+    return getattr(bench, kernels).run(request)
+
+
 @pytest.fixture(scope="module")
 def on_reference_kernels():
     """In a worker, since some of TFLite's kernels abort."""
-    choice = backends.choose([backends.BUILTIN], None, {})
+    choice = backends.choose(["builtin"], None, {})
     with Runner(fork_server(None), choice, workers=1, timeout=60) as runner:
-        builtin = runner.on(backends.BUILTIN)
+        builtin = runner.on("builtin")
 
         def run(request):
             # In tflite-runtime, the list of reference kernels lacks CEIL and ELU.
-            for kernels in (Kernels.REFERENCE, Kernels.PLAIN):
-                done = builtin.perform(
-                    functools.partial(Session.run, request=request, kernels=kernels)
-                )
+            for kernels in ("reference", "plain"):
+                done = builtin.perform(functools.partial(run_on, kernels, request))
                 if isinstance(done, Execution) and done.failed_at is None:
                     return done.outputs
             return []
@@ -76,7 +78,7 @@ def check(entry, name, edit_of, run, folder):
             continue  # TFLite lacks this form, or has a fault of its own.
         source.write_bytes(writer.write(graph))
         patching.patch(source, target, changes)
-        actual = run(request._replace(model=target.read_bytes()))
+        actual = run(request._replace(steps=[Load(target.read_bytes()), *request.steps[1:]]))
         assert list(map(plain.bits, actual)) == list(map(plain.bits, expected)), case
         if (checked := checked + 1) == EXAMPLES:
             return

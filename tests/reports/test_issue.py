@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from delegate.backends.choice import BackendSpec
 from delegate.backends.environment import Environment
+from delegate.backends.spec import BackendSpec
 from delegate.engine.make import make
 from delegate.reports import issue
 from delegate.results.result import Result, Verdict

@@ -3,7 +3,7 @@ import io
 import pytest
 
 from delegate import InputError, Result, Verdict
-from delegate.results.baseline import baseline_writer, case_sets
+from delegate.results.baseline import baseline_writer
 from delegate.results.baseline.reader import Baseline
 from tests.reports import samples
 from tests.support import addition, write_cases
@@ -15,7 +15,7 @@ def result(id, verdict, backend="CpuAcc", operator="ADD"):
 
 def written(results, previous=None):
     file = io.StringIO()
-    baseline_writer.write(file, results, previous)
+    baseline_writer.write(file, results, previous, {})
     return file.getvalue()
 
 
@@ -52,7 +52,8 @@ def test_the_run_fails_exactly_when_a_verdict_differs(
 
 def test_stale_lines_are_named(cli, tmp_path):
     (tmp_path / "known.txt").write_text("gone/case,builtin,wrong\nother/case,XNNPACK,wrong\n")
-    run = cli("--backend", "builtin", "--baseline", "known.txt")
+    cases = write_cases(tmp_path / "cases.json", addition())
+    run = cli(cases, "--backend", "builtin", "--baseline", "known.txt")
     assert run.status == 0
     assert "line 1: gone/case,builtin,wrong" in run.out
     assert "other/case" not in run.out
@@ -102,7 +103,7 @@ def test_writing_again_keeps_the_reasons_of_lines_that_still_hold(tmp_path):
     ]
     groups = written(results, Baseline(path)).split("\n\n")
     assert groups == [
-        "# My board.\n# covers CpuAcc: case set 1",
+        "# My board.\n# covers CpuAcc",
         "a,CpuAcc,crash",
         "# Zeros.\n# Two lines.\nb,CpuAcc,wrong\nd,CpuAcc,wrong\n",
     ]
@@ -124,7 +125,7 @@ def test_writing_again_keeps_the_lines_of_cases_that_were_not_run(cli, tmp_path)
     run = cli("--backend", "builtin", "--id", "armnn/ADD_FP32", "--write-baseline", path)
     assert (run.status, run.err) == (0, f"{path}: kept 3 lines of cases that were not run\n")
     assert path.read_text() == (
-        "# Mine.\n# covers CpuAcc: case set 1\n# covers builtin: case set 1\n\n# Why.\n"
+        "# Mine.\n# covers CpuAcc\n# covers builtin\n\n# Why.\n"
         "armnn/ADD_FP32,CpuAcc,error\narmnn/SUB_FP32,builtin,wrong\nnet/3.add,builtin,crash\n"
     )
 
@@ -136,7 +137,7 @@ def test_an_absent_backend_changes_nothing_in_a_baseline_that_covers_it(known):
 
 def test_an_absent_backend_is_not_covered(known):
     baseline = known(written([result("a", "skipped"), result("a", "pass", "builtin")]))
-    assert baseline.covers == {"builtin": 2}
+    assert baseline.covers == {"builtin"}
     assert baseline.expected(result("a", "pass")) == "skipped"
 
 
@@ -160,69 +161,17 @@ def test_a_baseline_keeps_its_lines_beyond_the_five_thousandth(known):
     assert written([], baseline) == text
 
 
+@pytest.mark.parametrize("text", ["", "# covers CpuAcc: case set 1\n", "a,CpuAcc,wrong\n"])
 @pytest.mark.parametrize(
-    ("id", "operator", "case_set"),
-    [
-        ("sweep/ADD", "ADD", 1),
-        ("sweep/UNPACK/rank=1/seed=3", "UNPACK", 1),
-        ("sweep/CONV_2D", "CONV_2D", 2),
-        ("sweep/RANK/rank=1", "RANK", 2),
-        ("armnn/Tile_Float32", "TILE", 1),
-        ("armnn/MUL_FP32", "MUL", 2),
-        ("requested/tile_1d/t_2", "TILE", 1),
-        ("graph/17", "ADD", 2),
-        ("graph/17/seed=3", "ADD", 2),
-        ("net/3.conv_2d", "CONV_2D", 1),
-        ("net/whole", "whole model", 1),
-        ("net/subgraph1/3.add", "ADD", 2),
-        ("net/whole/decode", "whole model", 2),
-        # Users' files and models with unlucky names.
-        ("sweep/conv/case", "CONV_2D", 1),
-        ("armnn/conv/case", "CONV_2D", 1),
-        ("armnn/3.add", "ADD", 1),
-        ("graph/conv/case", "CONV_2D", 1),
-        ("graph/3.add", "ADD", 1),
-        ("graph/whole", "whole model", 1),
-        ("cases/whole/numbers", "ADD", 1),
-    ],
+    "id", ["sweep/CONV_2D", "graph/17", "net/subgraph1/3.add", "armnn/MUL_FP32"]
 )
-def test_the_set_that_a_case_came_with(id, operator, case_set):
-    assert case_sets.of(result(id, "pass", operator=operator)) == case_set
-
-
-def test_newer_cases_are_reported_and_count_once_the_baseline_is_written_again(cli, tmp_path):
-    def report(conv, pool, *flags):
-        verdicts = {"sweep/ADD": "wrong", "sweep/CONV_2D": conv, "sweep/MAX_POOL_2D": pool}
-        samples.save(tmp_path / "a.json", [samples.result(*pair) for pair in verdicts.items()])
-        return cli("report", "a.json", "--baseline", "known.txt", *flags)
-
-    (tmp_path / "known.txt").write_text("sweep/ADD,CpuAcc,wrong\n")
-    run = report("crash", "pass", "--junit", "a.xml", "--write-baseline", "known.txt")
-    assert run.status == 0
-    assert "so not judged: 1 pass, 1 crash\n    sweep/CONV_2D on CpuAcc: crash\n" in run.out
-    assert run.out.endswith("(as in the baseline, but for new cases)\n")
-    assert "crash (the case is newer than the baseline)" in (tmp_path / "a.xml").read_text()
-    run = report("crash", "wrong")
+def test_every_failure_that_is_not_listed_fails(cli, tmp_path, text, id):
+    (tmp_path / "known.txt").write_text(text)
+    samples.save(tmp_path / "a.json", [samples.result(id, "crash")])
+    run = cli("report", "a.json", "--baseline", "known.txt")
     assert run.status == 1
-    assert "1 change\n  sweep/MAX_POOL_2D on CpuAcc: pass -> wrong\n" in run.out
-
-
-def test_a_backend_moves_to_the_later_set_only_with_a_run_that_had_its_cases(known):
-    old = known("a,CpuAcc,wrong\na,CpuRef,wrong\n")
-    results = [result("sweep/CONV_2D", "pass"), result("b", "pass"), result("b", "pass", "CpuRef")]
-    again = known(written(results, old))
-    assert again.covers == {"CpuAcc": 2, "CpuRef": 1}
-    assert not again.is_new(result("graph/1", "wrong"))
-    assert again.is_new(result("graph/1", "wrong", "CpuRef"))
-    assert known(written([result("b", "pass")], again)).covers == again.covers
-
-
-def test_a_line_for_a_newer_case_is_checked(known):
-    baseline = known("sweep/CONV_2D,CpuAcc,wrong\n")
-    baseline.check(result("sweep/CONV_2D", "pass"))
-    assert list(map(str, baseline.changes)) == ["sweep/CONV_2D on CpuAcc: wrong -> pass"]
-    assert not baseline.new
+    assert f"{id} on CpuAcc: pass -> crash" in run.out
 
 
 def test_what_a_baseline_covers_survives_a_spreadsheet(known):
-    assert known('\ufeff"# Covers cpuacc: Case set 2",,\r\n').covers == {"CpuAcc": 2}
+    assert known('\ufeff"# Covers cpuacc: Case set 2",,\r\n').covers == {"CpuAcc"}

@@ -13,7 +13,7 @@ from delegate.results.result import Result, Verdict
 from tests.support import ROOT
 
 ZEROS = "GATHER_ND gives zeros in place of data"
-GATHER = Result("id", "s", "n", "GATHER_ND", "CpuAcc", Verdict.WRONG, "zeros for values: output")
+GATHER = Result("id", "s", "n", "GATHER_ND", "CpuAcc", Verdict.WRONG, symptom="zeros for values")
 ARM_NN = Environment(armnn_release="23.08")
 
 
@@ -44,8 +44,7 @@ def test_the_table_and_the_page_hold_the_same_faults():
     [
         ({}, "23.08", ZEROS),
         ({"backend": "GpuAcc+CpuAcc"}, "23.08", ZEROS),
-        ({"detail": f"node 3 is wrong alone: {GATHER.detail}"}, "23.08", ZEROS),
-        ({"detail": "node 3 is wrong alone: wrong values"}, "23.08", ""),
+        ({"symptom": "wrong values"}, "23.08", ""),
         ({}, "24.11", ""),
         ({}, "", ""),
         ({"backend": "CpuRef"}, "23.08", ""),
@@ -53,7 +52,7 @@ def test_the_table_and_the_page_hold_the_same_faults():
         ({"backend": "external"}, "23.08", ""),
         ({"operator": "GATHER"}, "23.08", ""),
         ({"verdict": Verdict.FLAKY}, "23.08", ""),
-        ({"detail": "wrong shape"}, "23.08", ""),
+        ({"symptom": "wrong shape"}, "23.08", ""),
     ],
 )
 def test_everything_must_match_and_nothing_else_changes(changes, release, title):
@@ -64,7 +63,7 @@ def test_everything_must_match_and_nothing_else_changes(changes, release, title)
 
 def test_a_finding_counts_only_its_cases_that_match():
     findings = Findings()
-    for result in (GATHER, replace(GATHER, id="other", detail="wrong values")):
+    for result in (GATHER, replace(GATHER, id="other", symptom="wrong values")):
         findings.add(known_faults.named(result, ARM_NN))
     [finding] = findings.summarise()
     assert (finding.count, finding.known) == (2, {ZEROS: 1})

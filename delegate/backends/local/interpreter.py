@@ -171,7 +171,7 @@ class _Interpreted(Model):
             return np.array(native(self._native.tensor, self._native, index, subgraph))
         except Rejected:
             # Some empty tensors cannot be read. Older runtimes know no subgraph here.
-            where = (index, subgraph) if subgraph else (index,)
+            where = (index, subgraph) if "arg1" in self._native.TensorSize.__doc__ else (index,)
             if (shape := native(self._native.TensorSize, *where)).all():
                 raise
             return np.empty(shape, native(self._native.TensorType, *where))

@@ -5,7 +5,7 @@ from delegate.check import extremes, figures
 from delegate.check.decide import several_nodes, state
 from delegate.check.decide.evidence import Evidence
 from delegate.check.verdict import Outcome, judge
-from delegate.results.reasons import Note, Reason
+from delegate.results.reasons import Note, Reason, walk
 from delegate.results.result import RIGHT, Verdict
 
 
@@ -23,7 +23,7 @@ def decide(evidence: Evidence) -> Outcome:
                 Reason.ALLOWED_BY_MODEL.note() if is_models else None,
             )
     if outcome.verdict is Verdict.WRONG:
-        outcome = outcome.noting(state.explanation(evidence))
+        outcome = _at_first_invoke(evidence, outcome) or outcome.noting(state.explanation(evidence))
     if test.private and test.is_one_node:
         outcome = outcome.noting(extremes.absurd_scale(test.graph))
     if test.graph.file:
@@ -40,6 +40,16 @@ def granted(evidence: Evidence) -> Precision:
     if evidence.test.graph.allows_float16 and not (backend.is_plain or backend.precision_named):
         return backend.precision._replace(float16=True)
     return backend.precision
+
+
+def _at_first_invoke(evidence: Evidence, outcome: Outcome) -> Outcome | None:
+    """A later invoke may be wrong for its inputs, and not for being later."""
+    test = evidence.test
+    later = next((n for n in walk(outcome.notes) if n.reason is Reason.LATER_INVOKE), None)
+    if not later or not test.private or test.graph.has_state:
+        return None
+    alone = decide(evidence.on(test.of(test.graph.at([later.facts["invoke"] - 1]))))
+    return alone if alone.verdict is Verdict.WRONG else None
 
 
 def _judged(evidence: Evidence, first: Outcome, precision: Precision) -> Outcome:

@@ -150,10 +150,16 @@ def control_passes() -> bool:
     return not done.returncode
 
 
+def named_library() -> Any:
+    """The report holds only its name, which the loader then searches for."""
+    usual = os.environ.get("ARMNN_DELEGATE", "")
+    return usual if os.path.basename(usual) == fault["delegate"] else fault["delegate"]
+
+
 def main(argument: str = "") -> int:
     tflite, is_control = import_runtime(), argument == "--control"
     backend = "builtin" if is_control else fault["backend"]
-    library = None if is_control else argument or fault["delegate"]
+    library = None if is_control else argument or named_library()
     print(ascii(": ".join(filter(None, [fault["place"], fault["case"]])))[1:-1], flush=True)
     failure = FAULT if is_control or control_passes() else CONTROL_FAILS
     print("plain TFLite:" if is_control else f"{backend}:", flush=True)

@@ -113,7 +113,7 @@ def _with_inputs(
     graph: Graph, files: Sequence[Path | list[Given]], feeding: Feeding, store: Store
 ) -> Fed:
     """One sample at a time is in memory."""
-    wishes = metadata.read(Path(graph.file))
+    wishes = metadata.read(Path(graph.file)) if graph.file else metadata.Metadata()
     values: dict[int, list[Stored]] = defaultdict(list)
     treated: dict[tuple[int, str], list[str]] = defaultdict(list)
     names, seeded = [], set()
@@ -121,7 +121,7 @@ def _with_inputs(
     for invoke, sample in enumerate(_samples(graph, read)):
         for number in graph.inputs:
             if given := sample.get(number):
-                wish = wishes.of_input(graph.arguments.index(number) if not graph.number else -1)
+                wish = wishes.of_input(-1 if graph.number else graph.inputs.index(number))
                 value, treatment = _fitted(graph, number, given, feeding, wish)
                 treated[number, treatment].append(given.source)
             elif graph.tensors[number].dtype is None:

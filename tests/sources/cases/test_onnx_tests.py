@@ -190,7 +190,7 @@ def test_only_onnx_tests_need_onnx(tmp_path, monkeypatch):
     folder = write(tmp_path / "t")
     monkeypatch.setitem(sys.modules, "onnx", None)
     monkeypatch.delitem(sys.modules, "delegate.sources.cases.onnx_tests", raising=False)
-    monkeypatch.delattr(sources, "onnx_tests", raising=False)
+    monkeypatch.delattr(sources.cases, "onnx_tests", raising=False)
     assert only_case(write_cases(tmp_path / "add.json", addition())).operator == "ADD"
     with pytest.raises(InputError, match=r"pip install 'delegate-check\[onnx\]'"):
         delegate.load_cases(folder)

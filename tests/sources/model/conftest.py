@@ -20,11 +20,16 @@ def keypoints(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def embedded():
-    choice = backends.choose(backends.EMBEDDED, None, {})
+def runner():
+    choice = backends.choose(("builtin", "XNNPACK"), None, {})
     with Runner(fork_server(None, model_file.__name__), choice, workers=1, timeout=60) as runner:
-        runner.load(backends.EMBEDDED)
-        yield {name: runner.on(name) for name in backends.EMBEDDED}
+        runner.load(("builtin", "XNNPACK"))
+        yield runner
+
+
+@pytest.fixture(scope="session")
+def embedded(runner):
+    return {name: runner.on(name) for name in ("builtin", "XNNPACK")}
 
 
 @pytest.fixture(scope="session")
@@ -36,11 +41,9 @@ def npu(tmp_path_factory):
 
 
 @pytest.fixture
-def jobs_of(embedded):
+def jobs_of(runner):
     with contextlib.ExitStack() as resources:
-        yield lambda path, *inputs: Model(path, Feeding(inputs)).jobs(
-            embedded["builtin"], resources
-        )
+        yield lambda path, *inputs: Model(path, Feeding(inputs), resources).jobs(runner, resources)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Small models of several nodes, for the tests of `model`."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from delegate.graph import packing, writer
 from delegate.graph.graph import Graph, Node, Scales, TensorSpec
 from delegate.graph.schema import enum
 
+# Keeps the temporary files of the samples that tests read.
+SAMPLES = contextlib.ExitStack()
 CODES = enum("BuiltinOperator")
 CONVOLUTION = {"padding": "SAME", "stride_w": 1, "stride_h": 1}
 

@@ -62,22 +62,21 @@ class Bench:
         self._server.close()
         self._resources.close()
 
-    def _on(self, name, options, precision=USUAL):
+    def _runner(self, name, options, precision=USUAL):
         choice = backends.choose([name], self._library, {k: str(v) for k, v in options.items()})
         chosen = tuple(replace(backend, precision=precision) for backend in choice.backends)
         runner = Runner(self._server, replace(choice, backends=chosen), workers=1, timeout=60)
         runner.load([name])
-        return contextlib.closing(runner.on(name))
+        return runner
 
     def jobs(self, path, *inputs, invokes=1):
         """One for each node, and the whole model's last."""
-        with self._on("builtin", {}) as builtin:
-            return model_file.Model(path, Feeding(inputs, invokes=invokes)).jobs(
-                builtin, self._resources
-            )
+        model = model_file.Model(path, Feeding(inputs, invokes=invokes), self._resources)
+        return model.jobs(self._runner("builtin", {}), self._resources)
 
     def results(self, jobs, fault="none", precision=USUAL, **options):
-        with self._on("external", {"fault": fault, **options}, precision) as runner:
+        loaded = self._runner("external", {"fault": fault, **options}, precision)
+        with contextlib.closing(loaded.on("external")) as runner:
             return runner.judge([replace(job, review=None) for job in jobs])
 
 

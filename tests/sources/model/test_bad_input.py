@@ -1,5 +1,6 @@
 """Damaged models, and inputs that do not fit."""
 
+import contextlib
 import os
 import struct
 
@@ -12,7 +13,7 @@ from delegate.graph.flat import File, Table
 from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.model_file import Model
 from delegate.sources.model.model_inputs import fed
-from tests.sources.model.nets import Net, edited, scales
+from tests.sources.model.nets import SAMPLES, Net, edited, scales
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,7 @@ def test_a_flipped_bit_gives_jobs_or_a_message(keypoints):
         flipped[bit // 8] ^= 1 << bit % 8
         keypoints.write_bytes(flipped)
         try:
-            jobs = Model(keypoints, Feeding()).listed_jobs()
+            jobs = Model(keypoints, Feeding(), contextlib.ExitStack()).listed_jobs()
         except InputError:
             refused += 1
         else:
@@ -98,7 +99,7 @@ def test_offsets_that_all_lead_to_one_large_table_are_refused(tmp_path):
 
 
 def with_inputs(graph, paths):
-    return fed(graph, Feeding(paths)).graph
+    return fed(graph, Feeding(paths), SAMPLES).graph
 
 
 @pytest.fixture

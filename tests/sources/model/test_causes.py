@@ -20,7 +20,7 @@ from tests.sources.model.nets import Net, computed_shape, quantised_dense, scale
 def test_rules_of_weights(changes, words):
     graph = quantised_dense(**changes).graph()
     found = causes.broken_rule(graph, graph.nodes[0])
-    assert (words in found, bool(found)) == (True, bool(words))
+    assert (words in str(found or ""), bool(found)) == (True, bool(words))
 
 
 @pytest.mark.parametrize(
@@ -43,15 +43,19 @@ def test_rules_of_outputs(operator, output, is_broken):
 def test_a_broken_rule_is_said_first(cli, faulty, tmp_path):
     model = quantised_dense(bias_scale=0.011).save(tmp_path / "m.tflite")
     run = cli("model", model, *faulty("wrong_value"), report=True)
-    assert run.out.startswith(causes.BROKEN_RULE)
-    assert [r["detail"].startswith(causes.BROKEN_RULE) for r in run.results] == [True, True]
+    assert run.out.startswith("the model breaks TFLite's quantisation rules")
+    assert [r["notes"][0]["reason"] for r in run.results] == ["broken_rule"] * 2
 
 
 def test_the_node_that_computes_a_shape_is_named():
     graph = computed_shape().graph()
     shapes = causes.RunTimeShapes(graph)
     own = "node 0 (ABS) computes the shape of its output at run time"
-    assert list(map(shapes.of_node, graph.nodes)) == ["", own, f"at node 1 (TILE), {own}"]
+    assert [str(shapes.of_node(node) or "") for node in graph.nodes] == [
+        "",
+        own,
+        f"at node 1 (TILE), {own}",
+    ]
 
 
 def test_sparse_weights_are_cut_out_and_replaced_in_a_reproducer(tmp_path, check):

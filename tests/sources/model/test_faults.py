@@ -62,7 +62,9 @@ def test_one_step_that_later_nodes_magnify_is_no_fault(cli, faulty, tmp_path):
     """Dropping a zero point of 1 stands in for a delegate that rounds fused nodes otherwise."""
     net = Net()
     x = net.input([64], "int8", scales=scales(1, 1))
-    x = net.binary("SUB", net.binary("ADD", x, net.constant([1], "int8", scales=scales(1, 1))), x)
+    x = net.binary(
+        "SUB", net.binary("ADD", x, net.constant([1, 2] * 32, "int8", scales=scales(1, 1))), x
+    )
     net.binary("MUL", x, net.constant([20], "int8", scales=scales(1)))
     arguments = faulty("drop_zero_point", operator=CODES["SUB"], after=CODES["ADD"])
     run = cli("model", net.save(tmp_path / "m.tflite"), *arguments, report=True)
@@ -103,7 +105,7 @@ def test_a_partial_delegation_is_a_fallback_with_its_real_partitions(cli, faulty
     run = cli("model", net.save(tmp_path / "m.tflite"), *arguments, report=True)
     assert (run.status, failing(run)) == (0, {1: "fallback", None: "fallback"})
     # TFLite moves node 2 ahead of node 1, which the order of the file would not tell.
-    plan = "only 3 of 4 nodes (delegate: nodes 0, 2 > TFLite: node 1 > delegate: node 3)"
+    plan = "only 3 of 4 nodes (delegate: nodes 0, 2 > XNNPACK: node 1 > delegate: node 3)"
     assert plan in run.results[-1]["detail"]
     assert "node 1 on external: faulty delegate: operator 28 is not supported" in run.out
 

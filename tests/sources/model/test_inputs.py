@@ -12,7 +12,7 @@ import delegate
 from delegate.errors import InputError
 from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.model_inputs import fed
-from tests.sources.model.nets import CODES, Net, scales
+from tests.sources.model.nets import CODES, SAMPLES, Net, scales
 
 
 def taking(shape, element="float32", **more):
@@ -22,7 +22,7 @@ def taking(shape, element="float32", **more):
 
 
 def feed(net, *paths, **more):
-    graph, _, notes = fed(net.graph(), Feeding(paths, **more))
+    graph, _, notes, *_ = fed(net.graph(), Feeding(paths, **more), SAMPLES)
     return graph.feeds()[0], "\n".join(notes)
 
 
@@ -75,7 +75,8 @@ def test_sound_is_mixed_and_padded(tmp_path, width, frames):
         sound.writeframes(frames)
     values, notes = feed(taking([1, 3]), tmp_path / "a.wav")
     assert values.tolist() == [[0.5, -0.5, 0]]
-    assert "16,000 Hz, padded with silence to 3 samples" in notes
+    assert "16,000 Hz" in notes
+    assert "padded with silence to 3 samples" in notes
     assert feed(taking([2], "int16"), tmp_path / "a.wav")[0].tolist() == [2**14, -(2**14)]
 
 
@@ -91,7 +92,7 @@ def test_raw_bytes_and_floats_for_a_quantised_input(tmp_path):
     ("name", "content", "words"),
     [
         ("a.bin", b"123", "which is 48 bytes, not 3"),
-        ("a.png", b"\x89PNG\r\n", "cannot read it as a PNG"),
+        ("a.png", b"\x89PNG\r\n", "cannot read it as a picture"),
         ("a.wav", b"RIFF", "cannot read it as a WAV"),
         ("a.txt", b"1 2 3", "not a NumPy file"),
     ],
@@ -106,7 +107,7 @@ def test_an_input_that_is_not_given_is_seeded():
     net = Net()
     net.binary("ADD", net.input([2], name="a"), net.input([2], name="b"))
     samples = [{"b": np.float32([n, n])} for n in (1, 2)]
-    graph, names, notes = fed(net.graph(), Feeding(samples))
+    graph, names, notes, *_ = fed(net.graph(), Feeding(samples), SAMPLES)
     assert (names, graph.tensors[1].value(1).tolist()) == (["inputs[0]", "inputs[1]"], [2, 2])
     assert notes == ["input 0 ('a') is seeded where it is not given"]
 
@@ -166,4 +167,7 @@ def test_a_folder_of_models_and_one_of_pictures(cli, faulty, faulty_library, tmp
     session = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert f"2 failed, {len(found) - 2} passed" in session.stdout
     lines = (tmp_path / "known").read_text().splitlines()
-    assert lines[-2:] == ["bad/1.neg,external,wrong", "bad/whole,external,wrong"]
+    assert [line for line in lines if line.endswith("wrong")] == [
+        "bad/1.neg,external,wrong",
+        "bad/whole,external,wrong",
+    ]

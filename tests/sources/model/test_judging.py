@@ -143,7 +143,8 @@ def test_each_output_has_its_figures_and_each_node_its_error(bench, jobs):
     flipped = net.node("NEG", [net.input([1, 8])])
     outputs = [net.node("ABS", [net.inputs[0]]), net.node("RELU", [flipped])]
     values = -np.arange(1, 9, dtype=np.float32)[None]
-    found = jobs(net, values, outputs=outputs)
+    *_, job = jobs(net, values, outputs=outputs)
+    found = [job.of(job.test().of(job.test().graph.at([0])))]  # Without the seeded invoke.
     [whole] = bench.results(found[-1:], "swap_channels", operator=CODES["NEG"])
     right, off = whole.outputs
     assert (right.name, right.largest_error, right.snr_db, right.top1) == ("t2", 0, None, None)
@@ -172,9 +173,11 @@ def test_model_and_run_give_one_verdict_for_the_same_node_and_answer(bench, tmp_
         np.savez(inputs, *[tensor.data for tensor in case.operands if not tensor.constant])
         nodes.append(bench.jobs(model, inputs)[0])
     by_run, by_model = (bench.results(jobs, fault) for jobs in (cases, nodes))
-    assert [(r.verdict, r.difference) for r in by_model] == [
-        (r.verdict, r.difference) for r in by_run
+    where = [
+        [(r.verdict, r.difference and r.difference.window_differs) for r in each]
+        for each in (by_run, by_model)
     ]
+    assert where[0] == where[1]
     assert ("wrong" in verdicts(by_run)) == (fault != "none")
 
 

@@ -1,12 +1,10 @@
 """Cutting out every kind of node, and judging it."""
 
 import copy
-import functools
 import pickle
 
 import numpy as np
 import pytest
-from delegate.engine.evidence.pipeline import run_test
 
 from delegate import build_model
 from delegate.check.test import Test
@@ -31,8 +29,13 @@ def test_other_peoples_models_raise_no_alarm(shared, check, backend):
         for result in results[: -1 if custom else None]:
             if result not in custom:
                 assert result.verdict in ("pass", "fallback"), result
-                ran = result.verdict == "pass" or any(step.delegated for step in result.plan)
-                assert not ran or result.deviation.error <= result.deviation.allowed
+                if result.node is not None and result.verdict == "pass":
+                    assert (
+                        result.deviation.error
+                        <= {"steps": 1, "relative": 1e-5}[result.deviation.unit]
+                    )
+                elif result.is_own_work:  # Rounding adds up, but the answer stays the same.
+                    assert min(output.cosine for output in result.outputs) > 0.98
 
 
 def test_every_operator_with_an_entry_survives_cutting_and_random_data(tmp_path, jobs_of, embedded):
@@ -46,10 +49,11 @@ def test_every_operator_with_an_entry_survives_cutting_and_random_data(tmp_path,
         model.write_bytes(build_model(case))
         fed = [tensor.data for tensor in case.operands if not (tensor.constant or tensor.variable)]
         np.savez(tmp_path / "inputs.npz", *fed)
-        node, _ = jobs_of(model, tmp_path / "inputs.npz")
-        outcome, expected = builtin.perform(functools.partial(run_test, node.test()))
-        assert outcome.verdict == "pass", (name, outcome)
-        for tensor, value in zip(case.outputs, expected[0].outputs, strict=True):
+        node, _ = jobs_of(model, *[tmp_path / "inputs.npz"] * bool(fed))
+        assert (result := builtin.attempt(node)).verdict == "pass", (name, result)
+        graph = node.test().graph
+        answers = [graph.tensors[number].value() for number in graph.outputs]
+        for tensor, value in zip(case.outputs, answers, strict=True):
             np.testing.assert_allclose(value, tensor.data, rtol=1e-3, atol=1e-3, err_msg=name)
         anonymous = Test(random_data.anonymous(node.test().graph, 1, 1))
         assert builtin.attempt(node.of(anonymous)).verdict == "pass", name

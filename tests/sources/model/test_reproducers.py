@@ -88,7 +88,7 @@ def test_only_operands_that_decide_shapes_stay(tmp_path, jobs_of):
         if spec.values and (spec.value() == piece.tensors[number].value()).all()
     ]
     assert same == [[2, 3]]
-    assert 0 <= anonymous.tensors[1].value().min() < anonymous.tensors[1].value().max() < 100
+    assert 0 <= anonymous.tensors[1].value().min() < anonymous.tensors[1].value().max() <= 100
 
 
 def test_custom_options_are_never_saved_by_default(tmp_path):

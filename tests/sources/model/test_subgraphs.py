@@ -36,7 +36,7 @@ def test_a_model_with_state_gets_four_invokes_with_new_inputs(tmp_path, jobs_of)
     for job in jobs_of(net.save(tmp_path / "m.tflite"), tmp_path / "x.npy"):
         graph = job.test().graph
         feeds = [graph.feeds(invoke)[0].tolist() for invoke in range(graph.invokes)]
-        assert (feeds[0], len(set(map(str, feeds)))) == ([[1, 1, 1, 1]], 4)
+        assert (feeds[0], len(set(map(str, feeds)))) == ([[1, 1, 1, 1]], 1 + 4)
 
 
 def test_each_signature_has_its_own_result_and_plan(cli, faulty, tmp_path):
@@ -74,7 +74,7 @@ def test_a_loops_nodes_get_the_values_of_its_first_iterations(tmp_path, jobs_of)
     np.save(tmp_path / "x.npy", x)
     jobs = {job.id: job for job in jobs_of(loop(tmp_path / "m.tflite"), tmp_path / "x.npy")}
     graph = jobs["m/subgraph2/1.tanh"].test().graph
-    np.testing.assert_allclose([graph.feeds(n)[0] for n in (0, 2)], [x, -np.tanh(x)], rtol=1e-6)
+    np.testing.assert_allclose([graph.feeds(n)[0] for n in (0, 3)], [x, -np.tanh(x)], rtol=1e-6)
 
 
 def test_a_branch_that_is_not_taken_gets_seeded_values(tmp_path, check):
