@@ -59,7 +59,7 @@ def index_ranges(graph: Graph, depth: int = 0) -> dict[int, Range]:
         with contextlib.suppress(IndexError, KeyError, ValueError):
             for number, own in _demands(graph, node, found, depth):
                 spec = graph.tensors[number]
-                if is_plain_integer(spec) and not spec.constant:
+                if is_plain_integer(spec):
                     low, high = (np.broadcast_to(end, spec.shape) for end in own)
                     other = found.get(number, own)
                     found[number] = Range(np.maximum(low, other.low), np.minimum(high, other.high))

@@ -102,10 +102,10 @@ def test_broken_default_runtime_gives_way_to_one_that_works(cli, tmp_path):
 
 
 def test_missing_dependency_of_the_tool(cli, tmp_path):
-    env = shadowing(tmp_path, "numpy", "raise ImportError('no numpy')")
+    env = shadowing(tmp_path, "statistics", "raise ImportError('no statistics')")
     found = visit(cli("doctor", "--json", env=env))
     assert found.status == 2
-    assert "no numpy" in found["workers"]["detail"]
+    assert "no statistics" in found["workers"]["detail"]
 
 
 def test_runtime_that_is_not_installed(cli):

@@ -36,7 +36,7 @@ def test_a_failure_of_our_own_code_is_no_verdict(faulty_library, recipe, words):
 
 @pytest.mark.parametrize(
     "function",
-    ["delegate.engine.run.job.run_test", "delegate.results.record.Record.group_findings"],
+    ["delegate.engine.run.job.decide", "delegate.results.record.Record.group_findings"],
 )
 def test_an_internal_error_says_so_with_status_2(cli, three_cases, tmp_path, function):
     """The one is called in a worker, and the other in the main process."""

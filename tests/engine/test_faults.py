@@ -78,12 +78,18 @@ def test_a_hang_at_load_ends_too(faulty_library, monkeypatch):
         )
 
 
-def test_a_crash_at_exit_is_reported_and_blames_no_case(cli, faulty, three_cases):
-    run = cli(three_cases, *faulty("crash_exit"), report=True)
-    assert run.verdicts() == {"pass": 3}
-    [warning] = run.report["environment"]["warnings"]
-    assert "died with SIGABRT at exit" in warning
-    assert warning in run.out
+@pytest.mark.parametrize(
+    ("fault", "verdict"),
+    [("crash_exit", "crash"), ("crash_destroy", "crash"), ("hang_destroy", "timeout")],
+)
+def test_a_failure_when_destroyed_is_a_result_that_a_baseline_can_list(
+    cli, faulty, three_cases, fault, verdict
+):
+    arguments = [three_cases, *faulty(fault), "--timeout", 0.5]
+    run = cli(*arguments, "--write-baseline", "known.txt", report=True)
+    assert (run.status, run.verdicts()) == (1, {"pass": 3, verdict: 1})
+    assert (run.results[-1]["id"], run.results[-1]["reason"]) == ("exit", "when_destroyed")
+    assert cli(*arguments, "--baseline", "known.txt").status == 0
 
 
 def test_what_tflite_aborts_on_is_not_the_delegates_fault(cli, faulty, tmp_path):

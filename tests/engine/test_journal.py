@@ -106,6 +106,7 @@ def test_the_journal_of_another_run_is_refused_and_left(cli, faulty, three_cases
     with open(library, "ab") as file:
         file.write(b"\0")
     assert f"the digest of {library}" in refusal()
+    shutil.copy(faulty()[3], tmp_path)
     write_cases(three_cases, addition(9))
     assert f"the digest of {three_cases}" in refusal()
     before = before.replace(b'"the runtime version": "', b'"the runtime version": "0')

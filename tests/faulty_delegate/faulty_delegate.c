@@ -8,6 +8,7 @@
  *           raise_prepare, raise_invoke              an error, reported through the context
  *           crash_load, crash_prepare, crash_invoke  a line on stderr, then SIGSEGV
  *           crash_exit           aborts when the process exits
+ *           crash_destroy, hang_destroy              when the delegate is destroyed
  *           hang_load, hang      never returns from creation, or from invoke
  *           swap_operands        the first two inputs change places
  *           drop_zero_point      the kernel sees a zero point of 0 on the first input
@@ -56,7 +57,7 @@ typedef enum {
   CRASH_PREPARE, CRASH_INVOKE, CRASH_EXIT, HANG_LOAD, HANG, SWAP_OPERANDS, DROP_ZERO_POINT,
   WRONG_TAIL, STALE_SECOND_INVOKE, WRONG_AFTER_FIRST, DRIFT,
   WRONG_CHANNEL_TAIL, SHIFT_PADDING, DROP_BIAS, DROP_ACTIVATION, IGNORE_DILATION, FIRST_SCALE,
-  ZEROS, ZERO_SMALL, SWAP_CHANNELS, LOSE_SIGN, LOW_BITS, FAULT_COUNT,
+  ZEROS, ZERO_SMALL, SWAP_CHANNELS, LOSE_SIGN, LOW_BITS, CRASH_DESTROY, HANG_DESTROY, FAULT_COUNT,
 } Fault;
 
 static const char *const FAULT_NAMES[FAULT_COUNT] = {
@@ -65,6 +66,7 @@ static const char *const FAULT_NAMES[FAULT_COUNT] = {
   "drop_zero_point", "wrong_tail", "stale_second_invoke", "wrong_after_first", "drift",
   "wrong_channel_tail", "shift_padding", "drop_bias", "drop_activation", "ignore_dilation",
   "first_scale", "zeros", "zero_small", "swap_channels", "lose_sign", "low_bits",
+  "crash_destroy", "hang_destroy",
 };
 
 enum { ANY = -1, VECTOR_WIDTH = 16, JUNK = 0xA5, TENSORS_PER_KERNEL = 8 };
@@ -582,6 +584,9 @@ Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count
 }
 
 void tflite_plugin_destroy_delegate(Delegate *delegate) {
-  if (delegate) free(((FaultyDelegate *)delegate)->say);
+  if (!delegate) return;
+  if (((FaultyDelegate *)delegate)->options.fault == CRASH_DESTROY) crash("destroy");
+  if (((FaultyDelegate *)delegate)->options.fault == HANG_DESTROY) hang();
+  free(((FaultyDelegate *)delegate)->say);
   free(delegate);
 }

@@ -151,7 +151,7 @@ def ids_with(*operators):
 
 def test_a_graph_that_ran_in_part_is_a_fallback(cli, faulty):
     delegate = faulty("decline", operator=code("MUL"))
-    run = cli("sweep", "--id", ids_with("MUL"), *delegate, report=True)
+    run = cli("sweep", "--id", ids_with("MUL"), *delegate, "-v", report=True)
     assert run.verdicts() == {"fallback": 2}
     assert "2  MUL" in run.out
 

@@ -94,13 +94,14 @@ def test_raw_bytes_and_floats_for_a_quantised_input(tmp_path):
         ("a.bin", b"123", "which is 48 bytes, not 3"),
         ("a.png", b"\x89PNG\r\n", "cannot read it as a picture"),
         ("a.wav", b"RIFF", "cannot read it as a WAV"),
+        ("a.npz", b"PK\5\6" + bytes(18), "it holds no array"),
         ("a.txt", b"1 2 3", "not a NumPy file"),
     ],
 )
 def test_a_bad_file_is_named(tmp_path, name, content, words):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"{name}: .*{words}"):
-        feed(taking([1, 2, 2, 3]), tmp_path / name)
+        feed(taking([1, 12] if name == "a.wav" else [1, 2, 2, 3]), tmp_path / name)
 
 
 def test_an_input_that_is_not_given_is_seeded():

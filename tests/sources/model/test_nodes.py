@@ -10,6 +10,7 @@ from delegate import build_model
 from delegate.check.test import Test
 from delegate.graph import random_data
 from delegate.operators import registry
+from delegate.results.reasons import Reason
 from delegate.sources.generated import sweep
 from tests.sources.model.nets import Net, edited, scales
 
@@ -53,7 +54,8 @@ def test_every_operator_with_an_entry_survives_cutting_and_random_data(tmp_path,
         assert (result := builtin.attempt(node)).verdict == "pass", (name, result)
         graph = node.test().graph
         answers = [graph.tensors[number].value() for number in graph.outputs]
-        for tensor, value in zip(case.outputs, answers, strict=True):
+        is_off = result.note(Reason.REFERENCE_KERNEL_IS_OFF)
+        for tensor, value in () if is_off else zip(case.outputs, answers, strict=True):
             np.testing.assert_allclose(value, tensor.data, rtol=1e-3, atol=1e-3, err_msg=name)
         anonymous = Test(random_data.anonymous(node.test().graph, 1, 1))
         assert builtin.attempt(node.of(anonymous)).verdict == "pass", name
