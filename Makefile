@@ -32,7 +32,7 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 $(VENV)/.installed-test: $(VENV)/.installed
-	$(VENV)/bin/python -m pip install --quiet --editable '.[test,onnx]'
+	$(VENV)/bin/python -m pip install --quiet --editable '.[test,onnx,board]'
 	touch $@
 
 $(VENV)/.installed-lint: $(VENV)/.installed-test

@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from delegate.backends import choice as backend_names
+from delegate.backends.board import address
 from delegate.backends.spec import PLAIN
 from delegate.case import Array, Case
 from delegate.engine.make import make
 from delegate.engine.run.job import Job
 from delegate.engine.run.runner import Runner
+from delegate.engine.run.scenarios import for_backend, on_each_count
 from delegate.engine.run.start import fork_server
 from delegate.errors import InputError, Unsupported
 from delegate.graph import writer
@@ -66,12 +68,19 @@ def run(
     runtime: str | None = None,
     workers: int = 1,
     timeout: float = 60.0,
+    threads: int | Iterable[int] = (),
+    board: str | None = None,
+    board_runtime: str | None = None,
+    board_reset: str | None = None,
 ) -> list[Result]:
     """Run each case on each backend, in worker processes. With no backends, on those available."""
     ids = Ids()
     jobs = [_job(case, ids) for case in cases]
-    choice = _choice(backends, delegate, delegate_options)
-    return _results(lambda *_: jobs, choice, runtime, workers, timeout)
+    where = address.parse(board, board_runtime, board_reset)
+    choice = _choice(backends, delegate, delegate_options, threads, where)
+    return _results(
+        lambda *_: list(on_each_count(jobs, choice.threads)), choice, runtime, workers, timeout
+    )
 
 
 def check_model(
@@ -91,8 +100,12 @@ def check_model(
     runtime: str | None = None,
     workers: int = 1,
     timeout: float = 60.0,
+    threads: int | Iterable[int] = (),
+    board: str | None = None,
+    board_runtime: str | None = None,
+    board_reset: str | None = None,
 ) -> list[Result]:
-    """What `delegate-check model` finds: a result for each node, and then for the whole model."""
+    """What `delegate-check model` finds: results for the nodes, the scenarios and the whole."""
     if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping):
         inputs = [inputs]
     given = [Path(item) if isinstance(item, str | os.PathLike) else item for item in inputs]
@@ -102,7 +115,8 @@ def check_model(
     feeding = Feeding(
         given, invokes, 0, original, shapes or {}, pixel_range, signature, sample_rate
     )
-    choice = _choice(backends, delegate, delegate_options, precision, steps)
+    where = address.parse(board, board_runtime, board_reset)
+    choice = _choice(backends, delegate, delegate_options, threads, where, precision, steps)
     with contextlib.ExitStack() as samples:
         models = Models([Path(path) for path in paths], feeding, samples)
         return _results(models.jobs, choice, runtime, workers, timeout)
@@ -112,12 +126,16 @@ def _choice(
     backends: str | Iterable[str],
     delegate: str | os.PathLike[str] | None,
     options: Mapping[str, str] | None,
+    threads: int | Iterable[int],
+    board: address.Board | None,
     precision: str | None = None,
     steps: int = 0,
 ) -> backend_names.Choice:
     names = [backends] if isinstance(backends, str) else backends
     library = os.fspath(delegate) if delegate else None
-    return backend_names.choose(names, library, options or {}, precision, steps)
+    listed = [threads] if isinstance(threads, int) else threads
+    counts = backend_names.parse_threads(",".join(map(str, listed)) or None)
+    return backend_names.choose(names, library, options or {}, precision, steps, counts, board)
 
 
 def _results(
@@ -135,7 +153,11 @@ def _results(
     ):
         runner.load(backend.name for backend in choice.backends)
         jobs, loaded = jobs_for(runner, resources), runner.environment.backends
-        results = [result for name in loaded for result in runner.results(name, jobs)]
+
+        def own(name: str) -> list[Job]:
+            return for_backend(runner.backend(name), jobs)
+
+        results = [result for name in loaded for result in runner.results(name, own(name))]
         return [*results, *runner.endings()]
 
 

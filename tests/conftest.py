@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from delegate.backends import runtimes
+from tests.board.boards import Board, wait_until
 from tests.support import ROOT, Run, compiled_delegate
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -71,6 +72,31 @@ def faulty(faulty_library):
         return ["--backend", "external", "--delegate", faulty_library, "--delegate-options", text]
 
     return arguments
+
+
+@pytest.fixture(scope="session")
+def life_library(tmp_path_factory):
+    return compiled_delegate("life", tmp_path_factory.mktemp("life"))
+
+
+@pytest.fixture
+def new_board(tmp_path):
+    """Starts a board of this architecture, which must be clean when the test ends."""
+    if not (roots := os.environ.get("DELEGATE_CHECK_BOARDS")):
+        pytest.skip("needs the boards of .ci/make-boards: set DELEGATE_CHECK_BOARDS")
+    started = []
+
+    def start(architecture="amd64", **more):
+        folder = tmp_path / f"board{len(started)}"
+        started.append(Board(Path(roots, architecture), folder, **more).start())
+        return started[-1]
+
+    yield start
+    try:
+        wait_until(lambda: all(board.is_clean() for board in started), 5)
+    finally:
+        for board in started:
+            board.stop()
 
 
 @pytest.fixture

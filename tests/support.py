@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from delegate.backends import board
 from delegate.check import tolerance, verdict
 from delegate.engine.make import make
 
@@ -42,7 +43,7 @@ def compiled_delegate(name, folder):
     if not shutil.which("cc"):
         pytest.skip("needs a C compiler")
     library = folder / f"lib{name.removesuffix('_delegate')}.so"
-    flags = ["-shared", "-fPIC", "-pthread", "-O1", "-Wall"]
+    flags = ["-shared", "-fPIC", "-pthread", "-O1", "-Wall", f"-I{Path(board.__file__).parent}"]
     source = ROOT / f"tests/faulty_delegate/{name}.c"
     subprocess.run(["cc", *flags, source, "-o", library], check=True)
     # A reproducer knows only the library's name, and leaves it to the loader to find it.

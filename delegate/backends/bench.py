@@ -20,6 +20,10 @@ class Bench(NamedTuple):
     control: Backend
     subject: Backend
 
+    @property
+    def ahead(self) -> int:
+        return self.subject.ahead
+
 
 @contextlib.contextmanager
 def open_bench(runtime: str, spec: BackendSpec, trace: Trace) -> Iterator[Bench]:
@@ -27,8 +31,13 @@ def open_bench(runtime: str, spec: BackendSpec, trace: Trace) -> Iterator[Bench]
     reference = reference_kernels(runtime, trace)
     plain = Interpreter(runtime, PLAIN, trace, is_judge=spec != PLAIN)
     subject: Backend = plain
-    if spec != PLAIN:
+    control = subject
+    if spec.board:
+        from delegate.backends.board.backend import open_backends
+
+        control, subject = open_backends(spec, trace)
+    elif spec != PLAIN:
         subject = importlib.import_module(spec.kind.module).open_backend(runtime, spec, trace)
     trace.take_log()
     with contextlib.closing(subject):
-        yield Bench(spec, reference, plain, plain, subject)
+        yield Bench(spec, reference, plain, control, subject)

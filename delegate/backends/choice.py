@@ -2,13 +2,21 @@
 
 import os
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from delegate.backends import table
+from delegate.backends.board.address import Board
 from delegate.backends.precision import Precision
-from delegate.backends.spec import ANY_LIBRARY, DEFAULT, OTHER_OF_ARMNN, PLAIN, BackendSpec
+from delegate.backends.spec import (
+    ANY_LIBRARY,
+    DEFAULT,
+    OTHER_OF_ARMNN,
+    PLAIN,
+    BackendSpec,
+    is_switch,
+)
 from delegate.errors import InputError
 from delegate.spelling import suggestion
 
@@ -17,6 +25,7 @@ ARMNN_LIBRARY = "libarmnnDelegate.so"
 # Only some builds of Arm NN have the others, so those are tried only when they are named.
 _USUAL_OF_ARMNN = ("CpuRef", "CpuAcc", "GpuAcc")
 _SWITCHES = {"1": "1", "true": "1", "0": "0", "false": "0"}
+_CACHE = re.compile("cach|seriali[sz]ation", re.IGNORECASE)
 _SPELLINGS = {name.lower(): name for name in NAMES}
 
 
@@ -28,10 +37,16 @@ class Choice:
     named: bool
     library_named: bool
     options: Mapping[str, str] = field(default_factory=dict)
+    # Every backend has the first of these counts, and tests run again on each of the others.
+    threads: tuple[int, ...] = ()
+    board: Board | None = None
+    # The tool added these by itself, so they need not load.
+    optional: frozenset[str] = frozenset()
 
     def unused_options(self, absent: Container[str]) -> str:
         """A warning, if there are options that none of the backends which are present takes."""
-        taken = {key for b in self.backends if b.name not in absent for key in b.options}
+        taken = {key for b in self.backends if b.name not in absent for key in b.given_options}
+        taken |= {"backends"} if any(b.library for b in self.backends) else set()
         unused = ", ".join(key for key in self.options if key not in taken)
         return unused and f"no backend of this run takes these --delegate-options: {unused}"
 
@@ -78,6 +93,13 @@ def parse_options(text: str) -> dict[str, str]:
     return options
 
 
+def parse_threads(text: str | None) -> list[int]:
+    words = text.replace(" ", "").split(",") if text is not None else []
+    if not all(re.fullmatch(r"\d{1,3}", word) and 0 < int(word) <= 64 for word in words):
+        raise InputError(f"--threads {text!r} is not a list of numbers from 1 to 64, such as 1,2,4")
+    return list(dict.fromkeys(map(int, words)))
+
+
 def find_library(library: str | None) -> str:
     """A file's absolute path, or else a bare name for the dynamic loader to search for."""
     library = os.path.expanduser(library or os.environ.get("ARMNN_DELEGATE") or ARMNN_LIBRARY)
@@ -98,17 +120,20 @@ def choose(
     options: Mapping[str, str],
     precision: str | None = None,
     steps: int = 0,
+    threads: Sequence[int] = (),
+    board: Board | None = None,
 ) -> Choice:
     """With no `precision`, each backend gets the one that its options ask for."""
-    chosen, path = canonical(names), find_library(library)
+    chosen, path = canonical(names), (library or ARMNN_LIBRARY) if board else find_library(library)
+    of_armnn = "armnn" in os.path.basename(path).lower() if board else is_armnn(path)
     # Arm NN's own option, as pasted from a benchmark_model command, names backends too.
-    if "backends" in options and ANY_LIBRARY.name not in chosen and (chosen or is_armnn(path)):
+    if "backends" in options and ANY_LIBRARY.name not in chosen and (chosen or of_armnn):
         in_options = canonical([options["backends"]])
         if chosen and _of_armnn(chosen) != _of_armnn(in_options):
             raise InputError("--backend and the delegate option 'backends' disagree; give just one")
         chosen = chosen or in_options
     named = bool(chosen)
-    of_library = _USUAL_OF_ARMNN if is_armnn(path) else [ANY_LIBRARY.name]
+    of_library = _USUAL_OF_ARMNN if of_armnn else [ANY_LIBRARY.name]
     specs = list(map(BackendSpec, chosen or [PLAIN.name, DEFAULT.name, *of_library]))
     claimed = {key for spec in specs for key in spec.kind.switches}
     for_library = {key: value for key, value in options.items() if key not in claimed}
@@ -118,14 +143,23 @@ def choose(
             return replace(spec, options=_switches(spec.kind, options))
         # It goes first, so that Arm NN knows the backends when it reads their options.
         first = {"backends": ",".join(spec.members)} if spec.kind is table.ARMNN else {}
-        return replace(spec, library=path, options=first | for_library | first)
+        cache = {key: value for key, value in for_library.items() if _CACHE.search(key)}
+        cache = {} if all(map(is_switch, cache.values())) else cache
+        rest = {key: value for key, value in for_library.items() if key not in cache}
+        return replace(spec, library=path, options=first | rest | first, cache_options=cache)
 
     def judged(spec: BackendSpec) -> BackendSpec:
         float16 = precision == "float16" if precision else spec.lowers_precision
         return replace(spec, precision=Precision(float16, steps), precision_named=bool(precision))
 
-    library_named = bool(library or os.environ.get("ARMNN_DELEGATE"))
-    return Choice(tuple(map(judged, map(configured, specs))), named, library_named, options)
+    def placed(spec: BackendSpec) -> BackendSpec:
+        if board and not spec.kind.on_boards:
+            raise InputError(f"{spec.name} runs on this machine alone, so it takes no --board")
+        return replace(spec.with_threads(threads[0]) if threads else spec, board=board)
+
+    library_named = bool(library or (os.environ.get("ARMNN_DELEGATE") and not board))
+    backends = tuple(placed(judged(configured(spec))) for spec in specs)
+    return Choice(backends, named, library_named, options, tuple(threads), board)
 
 
 def _of_armnn(names: Iterable[str]) -> set[str]:

@@ -1,7 +1,6 @@
 """The processor's governor, frequencies and temperature, where the system gives them."""
 
-import contextlib
-from pathlib import Path
+from delegate.backends.place import Place
 
 _CORES = "devices/system/cpu/cpu[0-9]*"
 _COOLING = "class/thermal/cooling_device*"
@@ -10,20 +9,13 @@ _COOLING = "class/thermal/cooling_device*"
 class Clocks:
     """Sample it as a run goes on."""
 
-    def __init__(self, sysfs: Path = Path("/sys")) -> None:
-        self._sysfs = sysfs
+    def __init__(self, place: Place) -> None:
+        self._texts = place.system_files
         self._kilohertz: set[int] = set()
         self._millidegrees: list[int] = []
         self._limits = self._numbers(f"{_CORES}/cpufreq/scaling_max_freq")
         self._throttles = sum(self._numbers(f"{_CORES}/thermal_throttle/*_throttle_count"))
         self.throttling = ""
-
-    def _texts(self, pattern: str) -> dict[Path, str]:
-        found = {}
-        for path in sorted(self._sysfs.glob(pattern)):
-            with contextlib.suppress(OSError):  # As for a core that is off.
-                found[path] = path.read_text(errors="replace").strip()
-        return found
 
     def _numbers(self, pattern: str) -> list[int]:
         return [int(text) for text in self._texts(pattern).values() if text.isdecimal()]
@@ -33,7 +25,7 @@ class Clocks:
         self._millidegrees += sorted(self._numbers("class/thermal/thermal_zone*/temp"))[-1:]
         kinds = self._texts(f"{_COOLING}/type")
         for path, state in self._texts(f"{_COOLING}/cur_state").items():
-            kind = kinds.get(path.with_name("type"), "")
+            kind = kinds.get(path.removesuffix("cur_state") + "type", "")
             if state != "0" and "freq" in kind:  # Not a fan.
                 self.throttling = f"{kind} was slowed down to cool it"
         if sum(self._numbers(f"{_CORES}/cpufreq/scaling_max_freq")) < sum(self._limits):

@@ -45,6 +45,8 @@ class Environment:
     shards: list[str] = field(default_factory=list)
     armnn_release: str = ""
     compute_library: str = ""
+    # With --board: the runtime on the PC, whose reference kernels say what is right.
+    reference: str = ""
     # The backends of a delegate library that the user named.
     of_named_delegate: list[str] = field(default_factory=list)
     # The outline of each model, by which a baseline follows its nodes.
@@ -69,8 +71,7 @@ class Environment:
 
 
 def this_machine() -> Environment:
-    system = os.uname()
-    release = re.search('^PRETTY_NAME="?([^"\n]*)', _text("/etc/os-release"), re.MULTILINE)
+    host = os.uname()
     emulated = {
         part: description
         for part in ("cpu", "gpu")
@@ -78,20 +79,34 @@ def this_machine() -> Environment:
     }
     return Environment(
         tool=f"delegate-check {VERSION}",
-        board=os.environ.get("DELEGATE_CHECK_BOARD") or system.nodename,
-        cpu=emulated.get("cpu") or _cpu() or system.machine,
-        architecture=system.machine,
-        os=f"{release[1] + ', ' if release else ''}{system.sysname} {system.release}",
+        board=os.environ.get("DELEGATE_CHECK_BOARD") or host.nodename,
+        cpu=emulated.get("cpu")
+        or cpu(_text("/proc/cpuinfo"), _text("/proc/device-tree/model"))
+        or host.machine,
+        architecture=host.machine,
+        os=system(_text("/etc/os-release"), f"{host.sysname} {host.release}"),
         python=platform.python_version(),
         emulated=emulated,
     )
 
 
-def _cpu() -> str:
+def system(os_release: str, kernel: str) -> str:
+    name = re.search('^PRETTY_NAME="?([^"\n]*)', os_release, re.MULTILINE)
+    return f"{name[1]}, {kernel}" if name else kernel
+
+
+def emulation(claimed: str, of_kernel: str) -> str:
+    """QEMU's user mode changes what programs are, but not what the kernel says of itself."""
+    # A 32-bit system on a 64-bit kernel is no emulation.
+    is_arm = [name.startswith(("arm", "aarch64")) for name in (claimed, of_kernel or claimed)]
+    return f"{claimed} emulated on {of_kernel}" if is_arm[0] != is_arm[1] else ""
+
+
+def cpu(cpuinfo: str, model: str) -> str:
     """Arm's kernels give part numbers where x86's give a name, and the device tree the board."""
-    facts = re.findall(r"^(model name|CPU part)\s*: (.*)", _text("/proc/cpuinfo"), re.MULTILINE)
+    facts = re.findall(r"^(model name|CPU part)\s*: (.*)", cpuinfo, re.MULTILINE)
     cores = [value if key == "model name" else f"{key} {value}" for key, value in facts]
-    board = _text("/proc/device-tree/model").rstrip("\0\n")
+    board = model.rstrip("\0\n")
     return ", ".join(filter(None, dict.fromkeys([board, *cores])))
 
 

@@ -32,6 +32,14 @@ class PlanEntry(NamedTuple):
         return self.node is None and not self.by_default
 
 
+class Memory(NamedTuple):
+    """In bytes."""
+
+    # Given out by malloc, where the C library tells.
+    heap: float
+    resident: float
+
+
 @dataclass
 class Execution:
     # No delegate was applied.
@@ -48,6 +56,8 @@ class Execution:
     refusal: str = ""
     log: str = ""
     plan: list[PlanEntry] = field(default_factory=list)
+    # For each `Measure`.
+    memory: list[Memory] = field(default_factory=list)
     # Some tensor's shape is known only at run time. Looked for only in a request with no invoke.
     dynamic: bool = False
 

@@ -45,6 +45,12 @@ class Layer(NamedTuple):
 class Backend(abc.ABC):
     """It lives in a worker. Making one raises LoadError."""
 
+    # How many requests it is worth sending before the first answer is needed.
+    ahead = 0
+
+    def send(self, request: Request) -> None:  # noqa: B027
+        """Start on a request that `run` will be given later."""
+
     @abc.abstractmethod
     def run(self, request: Request, keep: Keep | None = None) -> Execution:
         """With `keep`, the outputs may be any tensors, and are handed to it one by one."""

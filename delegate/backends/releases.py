@@ -5,10 +5,14 @@ import ctypes
 import mmap
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
+
+from delegate.backends.interface import Facts
 
 # Arm NN's library knows only its ABI version. These are the releases that brought one in.
 _RELEASES = {(27, 0): "21.11", (32, 0): "23.02", (33, 0): "23.08", (34, 0): "24.11"}
+MAPS = "/proc/self/maps"
 _GET_VERSION = "_ZN5armnn10GetVersionB5cxx11Ev"
 # Compute Library is a library of its own, or is linked into Arm NN or one of its backends.
 _MAY_HOLD_COMPUTE_LIBRARY = re.compile(r"arm_compute|armnn|^Arm_\w+_backend", re.IGNORECASE)
@@ -23,15 +27,31 @@ class _ShortString(ctypes.Structure):
 
 def armnn(library: str) -> tuple[str, str]:
     """The ABI version and the path of the Arm NN that the delegate brings in."""
-    loaded, path, version = ctypes.CDLL(library), "", ""
-    for file in mapped_files():
-        if name := re.search(r"/libarmnn\.so((?:\.\d+)*)$", file):
-            path, version = file, name[1][1:]
-            break
+    loaded = ctypes.CDLL(library)
+    version, path = armnn_among(mapped_files())
     if get_version := getattr(loaded, _GET_VERSION, None):
         get_version.restype = _ShortString
         version = get_version().text.decode()
     return version, path
+
+
+def armnn_among(files: Iterable[str]) -> tuple[str, str]:
+    """As far as its file's name tells."""
+    names = (re.search(r"/libarmnn\.so((?:\.\d+)*)$", file) for file in files)
+    return next(((name[1][1:], name.string) for name in names if name), ("", ""))
+
+
+def facts(version: str, path: str, compute_library: str) -> Facts:
+    found = {
+        "armnn": os.path.basename(path),
+        "armnn_release": release_of(version) if re.fullmatch(r"\d+(\.\d+)*", version) else "",
+        "compute_library": compute_library,
+    }
+    return Facts({name: value for name, value in found.items() if value})
+
+
+def may_hold_compute_library(path: str) -> bool:
+    return bool(_MAY_HOLD_COMPUTE_LIBRARY.search(os.path.basename(path)))
 
 
 def release_of(version: str) -> str:
@@ -49,7 +69,7 @@ def release_of(version: str) -> str:
 def compute_library() -> str:
     """As its build named itself, such as `v24.11`. Empty if none is loaded, or it does not say."""
     for path in mapped_files():
-        if _MAY_HOLD_COMPUTE_LIBRARY.search(os.path.basename(path)):
+        if may_hold_compute_library(path):
             with (
                 contextlib.suppress(OSError),
                 open(path, "rb") as file,
@@ -62,5 +82,12 @@ def compute_library() -> str:
 
 
 def mapped_files() -> list[str]:
-    maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
+    return files_in(os.fsdecode(Path(MAPS).read_bytes()))
+
+
+def files_in(maps: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r" (/.*)$", maps, re.MULTILINE)))
+
+
+def is_library(path: str) -> bool:
+    return bool(re.search(r"\.so[.\d]*$", path))

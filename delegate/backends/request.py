@@ -16,6 +16,11 @@ class Load(NamedTuple):
     subgraphs: Mapping[int, Sequence[tuple[int, ...]]] = {}
     # TFLite offers the first subgraph to no delegate.
     first_is_pinned: bool = False
+    # For a subgraph after the first that is invoked: its signature's key, and one output's name
+    # and index. TFLite's C API reaches it only by names.
+    signatures: Mapping[int, tuple[str, str, int]] = {}
+    # Where the model's weights are in the user's file: its path, an offset and a size for each.
+    weights: Sequence[tuple[str, int, int]] = ()
 
 
 class Allocate(NamedTuple):
@@ -38,13 +43,19 @@ class Invoke(NamedTuple):
     carried: Mapping[int, tuple[int, int]] = {}
     subgraph: int = 0
     slot: int = 0
+    # In a row, with the outputs read after the last.
+    times: int = 1
+
+
+class Measure(NamedTuple):
+    """Note how much memory the process holds."""
 
 
 class Free(NamedTuple):
     slot: int = 0
 
 
-Step: TypeAlias = Load | Allocate | Invoke | Free
+Step: TypeAlias = Load | Allocate | Invoke | Measure | Free
 
 
 class Request(NamedTuple):

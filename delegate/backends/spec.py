@@ -1,9 +1,11 @@
 """A backend as the user chose it, and all that code outside this folder may ask about it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from delegate.backends import table
+from delegate.backends.board.address import Board
 from delegate.backends.precision import USUAL, Precision, lowers_precision
 from delegate.backends.table import Kind
 
@@ -25,6 +27,11 @@ class BackendSpec:
     precision_named: bool = False
     # For TFLite's own kernels and XNNPACK. None leaves it to them.
     threads: int | None = None
+    # The user's options for a cache of compiled graphs. Only `caching` passes them on: some
+    # delegates keep one graph there, and load it for whatever model comes next.
+    cache_options: Mapping[str, str] = field(default_factory=dict)
+    # Where it runs, if not on this machine.
+    board: Board | None = None
 
     @property
     def kind(self) -> Kind:
@@ -53,7 +60,7 @@ class BackendSpec:
     @property
     def control(self) -> "BackendSpec":
         """Its runtime with no delegate."""
-        return PLAIN
+        return replace(PLAIN, board=self.board)
 
     @property
     def for_reproducer(self) -> str:
@@ -78,6 +85,23 @@ class BackendSpec:
         options = {**self.options, "enable-internal-profiling": "1"}
         return replace(self, options=options) if self.kind is table.ARMNN else None
 
+    @property
+    def has_own_threads(self) -> bool:
+        """It takes every core unless it is told otherwise."""
+        return "CpuAcc" in self.members and THREADS_OPTION not in self.options
+
+    def caching(self, folder: str, *, stores: bool) -> "tuple[BackendSpec, list[str]]":
+        """With its cache in this folder, and the files that must be there before it stores."""
+        options = {
+            key: value if is_switch(value) else folder if "dir" in key.lower() else f"{folder}/{n}"
+            for n, (key, value) in enumerate(self.cache_options.items())
+        }
+        files = []
+        if self.is_armnn:
+            options["save-cached-network"] = str(int(stores))
+            files = [value for value in options.values() if value.startswith(f"{folder}/")]
+        return replace(self, options={**self.options, **options}, cache_options={}), files
+
     def with_threads(self, count: int) -> "BackendSpec":
         """Of Arm NN's backends, only CpuAcc has threads."""
         option = {THREADS_OPTION: str(count)} if "CpuAcc" in self.members else {}
@@ -97,7 +121,12 @@ class BackendSpec:
     def given_options(self) -> dict[str, str]:
         """The options that a user gave, without the one that the name stands for."""
         ours = "backends" if self.kind is table.ARMNN else None
-        return {key: value for key, value in self.options.items() if key != ours}
+        options = {**self.options, **self.cache_options}
+        return {key: value for key, value in options.items() if key != ours}
+
+
+def is_switch(value: str) -> bool:
+    return bool(re.fullmatch(r"\d*|true|false|yes|no|on|off", value, re.IGNORECASE))
 
 
 # TFLite's own kernels, and what an application gets when it names no delegate.

@@ -16,6 +16,8 @@ class Kind(NamedTuple):
     switches: Mapping[str, str] = {}
     # Those of its names that stand for a GPU.
     gpus: tuple[str, ...] = ()
+    # It can run through the agent of --board.
+    on_boards: bool = True
     # The module that a reproducer needs a copy of.
     for_reproducer: str = ""
 
@@ -35,6 +37,7 @@ WEBGPU = Kind(
         "allow_src_quantized_fc_conv_ops": "0",
     },
     gpus=("WebGPU",),
+    on_boards=False,
     for_reproducer="local/webgpu_interpreter.py",
 )
 ARMNN = Kind(

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 from delegate.case import Array, Case, Tolerance
+from delegate.check.scenario import Script
 from delegate.graph.case_graph import CaseGraph
 from delegate.graph.graph import Graph
 from delegate.results.reasons import Note
@@ -69,6 +70,8 @@ class Test:
     compiled: bool = False
     # The model that it was compiled from, with the same inputs.
     reference: Graph | None = None
+    # It is run like this, and held to its own plain run.
+    script: Script | None = None
     # Said with its verdict.
     remark: Note | None = None
     # Why a right answer would show nothing.

@@ -188,9 +188,10 @@ def _message(execution: Execution) -> str:
     return native_log.essence(native_log.stable(f"{execution.message}\n{execution.log}"))
 
 
-def raised(actual: Execution, control: Execution | None) -> Outcome:
+def raised(actual: Execution, control: Execution | None, *, is_to_blame: bool = False) -> Outcome:
     """Blame the delegate only for what TFLite does not do without it."""
-    if actual.in_tflite or (actual.failed_at is Stage.INVOKE and not actual.delegated):
+    is_tflites = actual.in_tflite or (actual.failed_at is Stage.INVOKE and not actual.delegated)
+    if is_tflites and not is_to_blame:
         return rejected(actual)
     if control and control.failed_at is not None:
         return rejected(control)
@@ -213,6 +214,9 @@ def rejected(execution: Execution) -> Outcome:
 
 
 def crashed(crash: Crash) -> Outcome:
+    if crash.lost:
+        note = Reason.TOOK_THE_BOARD_DOWN.note()
+        return Outcome(Verdict.CRASH, (note,), "took the board down", signal=crash.signal)
     stage, message = str(crash.stage), native_log.essence(crash.log)
     facts = {"signal": crash.signal, "stage": stage, "invoke": crash.invoke, "message": message}
     if crash.signal:

@@ -2,13 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from delegate import files
 from delegate.cli import interrupts
 from delegate.cli.journal import open_journal
 from delegate.cli.options import Options
+from delegate.engine.run import scenarios
 from delegate.engine.run.job import Job, Source
 from delegate.engine.run.resuming import Resuming
 from delegate.engine.run.runner import Runner
@@ -20,6 +21,16 @@ from delegate.reports.progress import Progress
 from delegate.results.record import Record
 from delegate.results.result import FAILURES
 from delegate.results.stored import shards
+
+
+def on_each_count(options: Options, source: Source) -> Source:
+    threads = options.choice.threads
+    return (lambda name: scenarios.on_each_count(source(name), threads)) if threads[1:] else source
+
+
+def of_models(options: Options, jobs: Sequence[Job]) -> Source:
+    backends = {backend.name: backend for backend in options.choice.backends}
+    return lambda name: scenarios.for_backend(backends[name], jobs)
 
 
 def selected_backends(options: Options, source: Source) -> list[str]:
@@ -90,17 +101,17 @@ def run_jobs(
     runner.load(names)
     facts, absent = runner.environment, runner.environment.absent
 
-    def jobs(name: str) -> Iterator[Job]:
-        chosen = options.selection.share(source(name))
+    def jobs(name: str) -> Iterable[Job]:
+        chosen = options.selection.share(everything := source(name))
         if name not in absent:
-            return chosen
+            return list(chosen) if isinstance(everything, list) else chosen
         # Cases run on the backends that are there. Only those that name an absent one are skipped.
         return filter(lambda job: job.mirrored, chosen) if has_mirrored(name) else iter(())
 
     def has_mirrored(name: str) -> bool:
         return not next(iter(source(name))).generated
 
-    if all(name in absent and not next(jobs(name), None) for name in names):
+    if all(name in absent and not next(iter(jobs(name)), None) for name in names):
         raise InputError(f"the filters select only {names[0]}, which is absent: {absent[names[0]]}")
     if facts.shard:
         facts.shards = [_shard(options, source, facts.shard, n) for n in names if n not in absent]

@@ -10,6 +10,7 @@ from pathlib import Path
 from delegate.backends.bench import Bench
 from delegate.backends.precision import USUAL
 from delegate.backends.spec import PLAIN
+from delegate.check.scenario import Scenario
 from delegate.check.test import Expected, Test
 from delegate.engine.evidence.expectations import expectations
 from delegate.engine.run.backend_runner import BackendRunner
@@ -85,13 +86,14 @@ def follow_up(
             folder = save_in / unused(_folder_name(job, failure))
             reproducer.write(
                 folder,
-                replace(test, expected=_expected(test, result, runner_of)),
+                replace(test, expected=_expected(test, result, runner_of, job.scenario)),
                 replace(result, command=failure.command),
                 runner.backend(failure.backend),
                 record.environment,
                 case_text=_case_text(test, failure),
                 real_data=real_data,
                 no_control=no_control,
+                scenario=job.scenario,
             )
             finding.saved_in = str(folder)
         except Unsupported as why:
@@ -111,7 +113,7 @@ def _telling(findings: Sequence[Finding]) -> Iterator[Finding]:
     for finding, r in zip(findings, failures, strict=True):
         if r.id == EXIT:  # No test brings it about.
             continue
-        if r.node is not None or (r.suite, r.backend, r.verdict) not in alone:
+        if r.node is not None or r.scenario or (r.suite, r.backend, r.verdict) not in alone:
             yield finding
 
 
@@ -128,7 +130,9 @@ def _folder_name(job: Job, failure: Result) -> str:
     # Not the id, which holds the name of the user's file.
     nodes = test.graph.nodes
     numbers = ranges((node.number for node in nodes), test.graph.number).replace(",", "").split()
-    return case_folder.folder_name("-".join([failure.backend, *numbers, nodes[-1].operator]))
+    return case_folder.folder_name(
+        "-".join([failure.backend, *numbers, nodes[-1].operator, *failure.scenario.split()])
+    )
 
 
 def _shareable(job: Job, failure: Result, runner_of: RunnerOf, real: bool) -> tuple[Job, Result]:
@@ -158,13 +162,15 @@ def _no_control(job: Job, plain: BackendRunner) -> str:
     return "" if result.verdict is Verdict.PASS else "TFLite's own kernels do not take this model"
 
 
-def _expected(test: Test, result: Result, runner_of: RunnerOf) -> Sequence[Expected]:
+def _expected(
+    test: Test, result: Result, runner_of: RunnerOf, scenario: Scenario | None
+) -> Sequence[Expected]:
     """With the tolerance that it was held to. Raises Unsupported."""
     runner = runner_of(result.backend)
     if test.case and test.expected and runner.backend.precision == USUAL:
         return test.expected
     expected = runner.perform(
-        functools.partial(_expectations, test, result.verdict is Verdict.WRONG)
+        functools.partial(_expectations, test, result.verdict is Verdict.WRONG and not scenario)
     )
     if isinstance(expected, Crash):
         raise Unsupported("TFLite itself gives no answer to expect")

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from delegate.backends import choice as backends
+from delegate.backends.board import address
 from delegate.backends.runtimes import RUNTIMES
 from delegate.cli.options import Options
 from delegate.cli.values import INPUT, LIBRARY, OUTPUT, OUTPUT_FOLDER, TEXT, Text
@@ -70,6 +71,25 @@ backend_flags = _group(
         "--runtime",
         type=click.Choice(list(RUNTIMES), case_sensitive=False),
         help="Default: the first installed.",
+    ),
+    click.option("--threads", metavar="N,N", help="Each count has its own verdict. Default: 1."),
+    click.option(
+        "--board",
+        "boards",
+        type=TEXT,
+        multiple=True,
+        metavar="URL",
+        help="Run the backends on ssh://[USER@]HOST[:PORT] or adb://[SERIAL]. May be repeated.",
+    ),
+    click.option("--board-runtime", type=TEXT, metavar="LIB", help="The board's TFLite C library."),
+    click.option(
+        "--board-reset", type=TEXT, metavar="COMMAND", help="Run here when the board is lost."
+    ),
+    click.option(
+        "--board-compiler",
+        type=TEXT,
+        metavar="COMMAND",
+        help="The C compiler for the board's agent. Default: Zig's, from the extra `board`.",
     ),
     click.option(
         "--timeout",
@@ -204,7 +224,10 @@ def feeding(flags: dict[str, Any]) -> Feeding:
 def choice(flags: dict[str, Any]) -> backends.Choice:
     options = backends.parse_options(flags["delegate_options"])
     tolerance = flags.get("precision"), flags.get("steps") or 0
-    return backends.choose(flags["backend"], flags["delegate"], options, *tolerance)
+    names = ("board_runtime", "board_reset", "board_compiler")
+    board = address.parse(next(iter(flags["boards"]), None), *(flags[name] for name in names))
+    threads = backends.parse_threads(flags["threads"])
+    return backends.choose(flags["backend"], flags["delegate"], options, *tolerance, threads, board)
 
 
 def selection(flags: dict[str, Any]) -> Selection:
@@ -224,8 +247,12 @@ def outputs(flags: dict[str, Any]) -> Outputs:
     )
 
 
-def options(flags: dict[str, Any]) -> Options:
+def listing(flags: dict[str, Any]) -> str | None:
     listings = {"count": "count", "list_test_cases": "cases", "list_test_suites": "suites"}
+    return next((kind for flag, kind in listings.items() if flags.get(flag)), None)
+
+
+def options(flags: dict[str, Any]) -> Options:
     return Options(
         choice=choice(flags),
         runtime=flags["runtime"],
@@ -236,5 +263,5 @@ def options(flags: dict[str, Any]) -> Options:
         save_failures=flags.get("save_failures"),
         exclusive=flags["exclusive"],
         journal=flags.get("journal"),
-        listing=next((listing for flag, listing in listings.items() if flags.get(flag)), None),
+        listing=listing(flags),
     )

@@ -16,6 +16,7 @@ from delegate.results.stored.journal import Journal
 _FREE = (
     *("json", "junit", "html", "lava", "explorer", "baseline", "write_baseline", "journal"),
     *("require_delegation", "save_failures", "save_real_data", "jobs", "exclusive", "verbose"),
+    "board_reset",
 )
 _FACTS = (
     *("tool", "board", "cpu", "gpu", "architecture", "os", "emulated"),

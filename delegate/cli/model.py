@@ -39,16 +39,16 @@ def command(paths: tuple[Path, ...], save_real_data: bool, **given: Any) -> int:
         models = Models(paths, feeding, resources)
         if options.outputs.explorer and len(models.models) > 1:
             raise click.UsageError("--explorer takes one model")
-        jobs = models.listed_jobs()
+        jobs = models.listed_jobs(options.choice.threads)
         if server is None:
-            return check.list_cases(options, lambda backend: jobs)
-        names = check.selected_backends(options, lambda backend: jobs)
+            return check.list_cases(options, check.of_models(options, jobs))
+        names = check.selected_backends(options, check.of_models(options, jobs))
         with check.checking(options, server) as (runner, record):
             record.model = models.models[0].graph
             record.note_models(outlines(jobs))
             runner.load(names)
             jobs = models.jobs(runner, resources)
-            check.run_jobs(options, lambda backend: jobs, runner, record, models.files())
+            check.run_jobs(options, check.of_models(options, jobs), runner, record, models.files())
             for warning in placement.warnings(record.notable()):
                 record.environment.warn(warning)
             by_id = {job.id: job for job in jobs}

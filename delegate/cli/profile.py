@@ -1,5 +1,4 @@
 import contextlib
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,16 +12,8 @@ from delegate.cli.options import started
 _DEFAULT_SECONDS = 10.0
 
 
-def _counts(context: click.Context, flag: click.Parameter, text: str | None) -> list[int]:
-    words = text.replace(" ", "").split(",") if text is not None else []
-    if not all(re.fullmatch(r"\d{1,3}", word) and 0 < int(word) <= 64 for word in words):
-        raise click.BadParameter(f"{text!r} is not a list of numbers from 1 to 64, such as 1,2,4")
-    return list(dict.fromkeys(map(int, words)))
-
-
 @click.command("profile")
 @click.argument("file", type=flags.PATH)
-@click.option("--threads", callback=_counts, metavar="N,N", help="For every backend. Default: 1.")
 @click.option(
     "--seconds",
     type=float,
@@ -33,20 +24,26 @@ def _counts(context: click.Context, flag: click.Parameter, text: str | None) -> 
 @flags.feeding_flags
 @flags.backend_flags
 @flags.tolerance_flags
+@flags.filter_flags
 @flags.worker_flags
 @flags.report_flags
 @flags.explorer_flag
-def command(file: Path, threads: list[int], seconds: float, **given: Any) -> int:
+def command(file: Path, seconds: float, **given: Any) -> int:
     """Say on which backend a .tflite model is right and fastest."""
-    options, feeding = flags.options(given), flags.feeding(given)
+    options, feeding = flags.options(given), replace(flags.feeding(given), leaks=True)
     asked = [backend.name for backend in options.choice.backends if options.choice.named]
     own_threads = options.choice.options.get(THREADS_OPTION, "")
-    threads = threads or [int(own_threads) if own_threads.isdecimal() and int(own_threads) else 1]
+    threads = options.choice.threads or [
+        int(own_threads) if own_threads.isdecimal() and int(own_threads) else 1
+    ]
     # These two are the yardsticks, whichever backends were asked for.
-    chosen = {backend.name: backend for backend in (PLAIN, DEFAULT)}
+    chosen = {each.name: replace(each, board=options.choice.board) for each in (PLAIN, DEFAULT)}
     chosen |= {backend.name: backend for backend in options.choice.backends}
+    optional = frozenset(chosen) - {backend.name for backend in options.choice.backends}
     with_threads = tuple(backend.with_threads(threads[0]) for backend in chosen.values())
-    options = replace(options, choice=replace(options.choice, backends=with_threads))
+    options = replace(
+        options, choice=replace(options.choice, backends=with_threads, optional=optional)
+    )
     with (
         started(options, "delegate.sources.model.models", "delegate.engine.run.profile") as server,
         contextlib.ExitStack() as resources,
@@ -64,10 +61,12 @@ def command(file: Path, threads: list[int], seconds: float, **given: Any) -> int
             raise click.UsageError(f"profile takes one model, and {file} holds several")
         with check.checking(options, server) as (runner, record):
             record.environment.named, record.model = asked, models.models[0].graph
-            if emulation := cpu_emulation():
+            if not options.choice.board and (emulation := cpu_emulation()):
                 record.environment.emulated.setdefault("cpu", emulation)
             runner.load(chosen)
-            profile(models.jobs(runner, resources), runner, record, threads, seconds)
+            jobs = models.jobs(runner, resources)
+            chosen_ids = {job.id for job in options.selection.filtered(jobs)}
+            profile([j for j in jobs if j.early or j.id in chosen_ids], runner, record, seconds)
             for result in runner.endings():
                 record.add(result)
             record.group_findings()

@@ -20,7 +20,7 @@ def command(paths: tuple[Path, ...], **given: Any) -> int:
         from delegate.reports import terminal
         from delegate.sources import suites
 
-        source = suites.source(paths)
+        source = check.on_each_count(options, suites.source(paths))
         if server is None:
             return check.list_cases(options, source)
         with check.checking(options, server) as (runner, record):

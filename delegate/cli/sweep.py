@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from delegate.backends import choice as backends
 from delegate.cli import flags
 from delegate.cli.options import started
 from delegate.errors import InputError
@@ -40,13 +41,17 @@ def command(
     ) as server:
         from delegate.cli import check
         from delegate.cli.failures import follow_up
+        from delegate.engine.run import scenarios
         from delegate.engine.run.job import Job
         from delegate.reports import terminal
         from delegate.sources.generated import graphs as generated
         from delegate.sources.generated import sweep
 
         def job_for(case_id: str) -> Job:
-            return (generated.job_for if generated.is_id(case_id) else sweep.job_for)(case_id)
+            own, _, count = case_id.partition("/threads=")
+            job = (generated.job_for if generated.is_id(own) else sweep.job_for)(own)
+            counts = backends.parse_threads(count or None)
+            return list(scenarios.on_each_count([job], [0, *counts]))[-1]
 
         entries = sweep.operators_named(operator)
         words = [word for group in given["id"] for word in group.split(",")]
@@ -56,12 +61,14 @@ def command(
             exact = {job.id: job for job in map(job_for, words)}
             options = replace(options, selection=replace(options.selection, ids=Filter()))
 
-        def source(backend: str) -> Iterable[Job]:
+        def cases_for(backend: str) -> Iterable[Job]:
             if graphs and not exact:
                 return generated.jobs(graphs, seed)
             jobs = sweep.quick_jobs if quick else sweep.jobs
             return exact.values() if exact else itertools.islice(jobs(entries, seed), cases)
 
+        has_counts = any(job.scenario for job in exact.values())
+        source = cases_for if has_counts else check.on_each_count(options, cases_for)
         if server is None:
             return check.list_cases(options, source)
         with check.checking(options, server) as (runner, record):

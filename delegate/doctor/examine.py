@@ -58,6 +58,10 @@ def examine(choice: Choice, library: str | None, runtime: str | None, timeout: f
     if facts.runtime:
         facts.note_runtime(facts.runtime)
 
+    if choice.board:
+        if facts.runtime:
+            _examine_backends(diagnosis, choice, list(choice.backends), timeout)
+        return diagnosis
     named = choice.named or choice.library_named
     has_library = library is not None and _examine_library(diagnosis, library, timeout, named)
     check, software_gpu = check_opencl(timeout)
@@ -113,7 +117,24 @@ def _examine_backends(
         # As if named, so that a backend which does not load says why.
         as_named = replace(choice, named=True, options={})
         with Runner(server, as_named, workers=1, timeout=timeout) as runner:
-            checks = [check_backend(runner, backend, diagnosis) for backend in usable]
+            try:
+                runner.load([])
+                checks = [check_backend(runner, backend, diagnosis) for backend in usable]
+            except InputError as error:
+                problem, _, remedy = str(error).rpartition("; ")
+                check = Check(
+                    "board" if choice.board else "workers",
+                    "failed",
+                    problem or remedy,
+                    problem and remedy,
+                )
+                diagnosis.add(check, ExitCode.BAD_INPUT)
+                return
+    if choice.board:
+        diagnosis.environment = facts = replace(runner.environment, named=facts.named, warnings=[])
+        diagnosis.c_library = "as the board has it"
+        found = f"{facts.runtime_path}, version {facts.runtime_version}"
+        diagnosis.add(Check("board", "ok", f"{choice.board.url} runs the agent, with {found}"))
     facts.backends = runner.environment.backends
     facts.armnn_release = runner.environment.armnn_release
     facts.compute_library = runner.environment.compute_library

@@ -4,6 +4,8 @@ import os
 import platform
 from pathlib import Path
 
+from delegate.backends import environment
+
 _VARIABLES = (
     *("ARMNN_DELEGATE", "LD_LIBRARY_PATH", "LD_PRELOAD"),
     *("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_LAYERS"),
@@ -21,9 +23,6 @@ def c_library() -> str:
 
 
 def cpu_emulation() -> str:
-    """QEMU's user mode changes what uname() says, but not what the kernel says of itself."""
-    claimed, kernel_file = platform.machine(), Path("/proc/sys/kernel/arch")  # Linux 6.1 and later
-    real = kernel_file.read_text().strip() if os.access(kernel_file, os.R_OK) else claimed
-    # A 32-bit system on a 64-bit kernel is no emulation.
-    is_arm = [name.startswith(("arm", "aarch64")) for name in (claimed, real)]
-    return f"{claimed} emulated on {real}" if is_arm[0] != is_arm[1] else ""
+    kernel = Path("/proc/sys/kernel/arch")  # Linux 6.1 and later
+    real = kernel.read_text().strip() if os.access(kernel, os.R_OK) else ""
+    return environment.emulation(platform.machine(), real)

@@ -263,9 +263,9 @@ class Graph:
     def updated(self, tensors: Mapping[int, TensorSpec]) -> "Graph":
         return replace(self, tensors={**self.tensors, **tensors})
 
-    def positions(self, numbers: Iterable[int]) -> list[int]:
+    def positions(self, numbers: Sequence[int]) -> list[int]:
         """Where these tensors are in the graph's own flatbuffer."""
-        places = {number: place for place, number in enumerate(self.tensors)}
+        places = {number: place for place, number in enumerate(self.tensors)} if numbers else {}
         return [places[number] for number in numbers]
 
     def piece(self, nodes: Sequence[Node]) -> "Graph":

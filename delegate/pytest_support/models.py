@@ -11,7 +11,8 @@ class ModelJobs:
     def __init__(
         self, models: list[Model], runner: Runner, resources: contextlib.ExitStack
     ) -> None:
-        self._models = {job.id: model for model in models for job in model.listed_jobs()}
+        threads = runner.choice.threads
+        self._models = {job.id: model for model in models for job in model.listed_jobs(threads)}
         self._runner = runner
         self._resources = resources
         self._ready: dict[str, Job] = {}

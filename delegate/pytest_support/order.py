@@ -15,6 +15,8 @@ import numpy as np
 import pytest
 
 from delegate.backends import choice as backends
+from delegate.backends.board import address
+from delegate.engine.run import scenarios
 from delegate.engine.run.job import Job, refusal
 from delegate.errors import InputError
 from delegate.files import naming, scratch_file, write_scratch
@@ -43,6 +45,8 @@ class Order:
     baseline: Baseline | None
     require_delegation: bool
     models: list[Model]
+    threads: list[int]
+    board: address.Board | None
 
     @functools.cached_property
     def _mirrored(self) -> set[str]:
@@ -54,7 +58,9 @@ class Order:
 
     def choice(self) -> backends.Choice:
         """The backends as this machine finds them."""
-        choice = backends.choose(self.named, self.library, self.options)
+        choice = backends.choose(
+            self.named, self.library, self.options, None, 0, self.threads, self.board
+        )
         names = [backend.name for backend in choice.backends]
         if names != list(self.jobs):
             raise InputError(
@@ -85,22 +91,34 @@ def from_flags(config: pytest.Config, baseline: Baseline | None) -> Order:
         flags.delegate_backend or [],
         backends.parse_options(flags.delegate_options or ""),
     )
-    choice = backends.choose(named, flags.delegate_library, options)
+    threads = backends.parse_threads(flags.delegate_threads)
+    board = address.parse(
+        flags.delegate_board, flags.delegate_board_runtime, flags.delegate_board_reset
+    )
+    choice = backends.choose(named, flags.delegate_library, options, None, 0, threads, board)
     sources = [suites.source([])] if flags.delegate_suites else []
     if flags.delegate_cases:
         sources.append(suites.source([Path(path) for path in flags.delegate_cases]))
     models: list[Model] = []
+    names: list[Job] = []
     if flags.delegate_models:
         feeding = Feeding([Path(path) for path in flags.delegate_input or ()])
         config.add_cleanup((samples := contextlib.ExitStack()).close)
         models = Models([Path(path) for path in flags.delegate_models], feeding, samples).models
         # Only their names: a node makes them itself.
-        listed = (job for model in models for job in model.listed_jobs())
-        names = [replace(job, recipe=refusal("not observed"), review=None) for job in listed]
-        sources.append(lambda backend: names)
+        listed = (job for model in models for job in model.listed_jobs(threads))
+        names = [
+            replace(job, recipe=refusal("not observed"), review=None, plain=None) for job in listed
+        ]
     elif flags.delegate_input:
         raise InputError("--delegate-input needs --delegate-models")
-    jobs = {b.name: [job for each in sources for job in each(b.name)] for b in choice.backends}
+    jobs = {
+        b.name: [
+            *(job for each in sources for job in scenarios.on_each_count(each(b.name), threads)),
+            *scenarios.for_backend(b, names),
+        ]
+        for b in choice.backends
+    }
     for own in jobs.values():
         if len({job.id for job in own}) < len(own):
             raise InputError("a file's ids are those of the built-in suites or a model: rename it")
@@ -114,6 +132,8 @@ def from_flags(config: pytest.Config, baseline: Baseline | None) -> Order:
         baseline,
         flags.require_delegation,
         models,
+        threads,
+        board,
     )
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 from delegate.backends.spec import PLAIN
 from delegate.engine.run.job import Job
 from delegate.engine.run.runner import Runner
+from delegate.engine.run.scenarios import for_backend
 from delegate.errors import Unsupported
 from delegate.files import needing_scratch_space
 from delegate.graph import patching
@@ -49,7 +50,7 @@ class Check:
 
     @property
     def wholes(self) -> list[Result]:
-        return [result for result in self.results if result.node is None]
+        return [result for result in self.results if result.is_whole]
 
 
 class _Sample(NamedTuple):
@@ -119,7 +120,7 @@ class Checker:
     def quick_check(self, changes: Changes, *, whole: bool) -> Check:
         """Only the results of the whole model, or only those of the changed nodes. No proof."""
         with self._edited(self._seen[0], changes) as (jobs, check):
-            jobs = [j for j in jobs if (j.node is None if whole else check.origin_of(j) in changes)]
+            jobs = [j for j in jobs if (j.early if whole else check.origin_of(j) in changes)]
             for backend in self._backends:
                 check.results += self._runner.results(backend, jobs)
             return check
@@ -175,7 +176,8 @@ class Checker:
                 done = []
                 for backend in self._backends:
                     progress.label = backend
-                    for result, job in zip(self._runner.results(backend, jobs), jobs, strict=True):
+                    own = for_backend(self._runner.backend(backend), jobs)
+                    for result, job in zip(self._runner.results(backend, own), own, strict=True):
                         done.append((job, result))
                         progress.done += 1
                         progress.failed += result.verdict in FAILURES
@@ -189,7 +191,7 @@ class Checker:
     def _blamed(self, done: Sequence[tuple[Job, Result]]) -> tuple[list[Fault], str]:
         failed = [(job, result) for job, result in done if result.verdict in FAILURES]
         found = [Fault(Site(r.subgraph, (r.node,)), r) for _, r in failed if r.node is not None]
-        for job, result in [] if found else failed:
+        for job, result in [] if found else [p for p in failed if p[0].early] or failed[:1]:
             with contextlib.closing(self._runner.on(result.backend)) as runner:
                 own = faults.of_whole(job, result, runner) or faults.unchecked(job, result)
             if not own:
@@ -197,17 +199,17 @@ class Checker:
                 return [], f"{whole}, and no part of it fails when cut out ({result.detail})"
             found += own
         for job, result in [] if found else done:
-            if job.node is None and result.verdict is Verdict.UNSUPPORTED:
+            if job.early and result.verdict is Verdict.UNSUPPORTED:
                 return [], f"the {job.name} cannot be checked on {result.backend}: {result.detail}"
         return found, ""
 
 
 def _wholes(jobs: Sequence[Job]) -> list[Graph]:
-    return [job.test().graph for job in jobs if job.node is None]
+    return [job.test().graph for job in jobs if job.early]
 
 
 def _at_each_size(jobs: Sequence[Job]) -> list[Graph]:
-    tests = [job.test() for job in jobs if job.node is None]
+    tests = [job.test() for job in jobs if job.early]
     others = [part.test for test in tests for part in test.parts]
     return [test.graph for test in (*tests, *others) if test.graph.file]
 
@@ -223,7 +225,7 @@ def _feeds(jobs: Sequence[Job]) -> list[int]:
 
 def _unsupported_reason(jobs: Sequence[Job]) -> str:
     """Why the reference kernels give no answer for the whole model, if they give none."""
-    for test in (job.test() for job in jobs if job.node is None):
+    for test in (job.test() for job in jobs if job.early):
         if test.unsupported_reason or not all(
             test.graph.tensors[n].values for n in test.graph.outputs
         ):

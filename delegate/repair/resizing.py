@@ -43,7 +43,7 @@ class Resizing:
         return ""
 
     def _digests(self, runs: Sequence[tuple[Graph, Graph, list[Shape]]]) -> list[str]:
-        with contextlib.closing(self._runner.on(PLAIN.name)) as builtin:
+        with contextlib.closing(self._runner.on_variant(PLAIN)) as builtin:
             answers = [builtin.perform(functools.partial(_digest, *run)) for run in runs]
         return [answer if isinstance(answer, str) else "" for answer in answers]
 

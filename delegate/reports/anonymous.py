@@ -9,10 +9,13 @@ from delegate.backends.environment import Environment
 # Any other fact, and any that is added later, stays with the user.
 _SHARED = (
     *("tool", "cpu", "gpu", "architecture", "os", "emulated", "python", "numpy"),
-    *("runtime", "runtime_version", "armnn_release", "compute_library", "backends"),
+    *("runtime", "runtime_version", "armnn_release", "compute_library", "backends", "reference"),
 )
 # The folders of an absolute path. Only between quotes is a space known to be part of it.
 _FOLDERS = re.compile(r"""(?<=['"])/[^'"\n:;]*/|(?<![\w./])/+(?:[^\s/'":;,]+/+)+""")
+
+
+_BOARD = re.compile(r"\b(ssh|adb)://[^\s']*")
 
 
 def text(words: str, facts: Environment) -> str:
@@ -20,7 +23,7 @@ def text(words: str, facts: Environment) -> str:
     known = os.getcwd(), os.path.expanduser("~"), os.path.dirname(facts.delegate or "")
     for folder in known:  # These may hold spaces.
         words = words.replace(folder, folder.replace(" ", "_"))
-    words = _FOLDERS.sub("", words)
+    words = _FOLDERS.sub("", _BOARD.sub("BOARD", words))
     for host in filter(None, {facts.board, os.uname().nodename}):
         words = re.sub(rf"(?<![\w-]){re.escape(host)}(?![\w-])", "HOST", words)
     return words

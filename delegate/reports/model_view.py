@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 from delegate.reports import accuracy_view, node_view, terminal
@@ -72,7 +73,10 @@ def _answer(
     backend: str, results: Sequence[Result], findings: Sequence[Finding], *, verbose: bool
 ) -> None:
     bad = [result for result in _failures(results) if result.node is not None]
-    wholes = [result for result in results if result.node is None]
+    wholes = [result for result in results if result.is_whole]
+    scenarios = [
+        r for r in results if r.scenario and r.verdict is not Verdict.PASS and not r.is_no_news
+    ]
     if bad:
         first = bad[0]
         where = f" of subgraph {first.subgraph}" * bool(first.subgraph)
@@ -82,7 +86,7 @@ def _answer(
             say(f"  also bad: {node_view.listed(bad[1:])}")
         if wholes and all(r.verdict in RIGHT for r in wholes):
             say("  the whole model's outputs are right: its other nodes hide or avoid the fault")
-    elif not _failures(wholes):
+    elif not _failures([*wholes, *scenarios]):
         say(Styled(f"{backend}: {_all_clear(results)}", bold=True))
     for whole in sorted(wholes, key=lambda whole: whole.verdict not in FAILURES):
         title = "the whole model" if len(wholes) == 1 else f"the signature {whole.signature}"
@@ -98,6 +102,9 @@ def _answer(
         if piece or bad or whole.verdict not in FAILURES:
             _whole(title, whole, bad[0].said if bad else (), verbose)
         accuracy_view.show(whole, with_growth=verbose or whole.verdict in FAILURES)
+    for each in scenarios:
+        _lead(f"{backend}: the {each.name} is ", replace(each, signature=""))
+        _command(each)
 
 
 def _briefly(piece: Result) -> Result:
@@ -155,9 +162,13 @@ def _table(models: Mapping[str, Results]) -> None:
 def _cell(results: Sequence[Result]) -> list[Piece]:
     """The first failure or, with none, the least good verdict of the whole."""
     if bad := _failures(results):
-        where = f" at {node_view.listed(bad[:1])}" if bad[0].node is not None else ""
+        where = (
+            f" at {node_view.listed(bad[:1])}"
+            if bad[0].node is not None
+            else f" ({bad[0].scenario})" * bool(bad[0].scenario)
+        )
         return [verdict_piece(bad[0].verdict), where]
-    wholes = [result.verdict for result in results if result.node is None]
+    wholes = [result.verdict for result in results if result.is_whole]
     if not wholes:
         return ["-"]
     nodes = [result.verdict for result in results if result.node is not None]

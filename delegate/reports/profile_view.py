@@ -9,7 +9,7 @@ from delegate.reports.console import Piece, Styled, heading, say, table, verdict
 from delegate.reports.text import counted
 from delegate.results import speed
 from delegate.results.record import Record
-from delegate.results.result import FAILURES, WHOLE, Result, StepTime, Timing, Verdict
+from delegate.results.result import FAILURES, RIGHT, Result, StepTime, Timing, Verdict
 
 _TITLES = ("backend", "verdict", "load", "first", "steady (10-90 %)", "memory")
 _MOST_SHOWN = 3
@@ -26,21 +26,29 @@ def show(record: Record) -> None:
     remarks = []
     titles = (*_TITLES, f"against {PLAIN.name}", f"against {DEFAULT.name}")
     rows: list[Sequence[Sequence[Piece]]] = [[[Styled(title, bold=True)] for title in titles]]
-    wholes = [result for result in record if result.operator == WHOLE]
-    for whole in wholes:
-        if not whole.subgraph:
-            failed = (r.verdict for r in record.notable() if r.backend == whole.backend)
-            verdict = next((each for each in failed if each in FAILURES), whole.verdict)
-            if verdict in FAILURES:
-                remarks.append(f"`model` with --backend {whole.backend} shows what fails on it.")
-            elif verdict is Verdict.UNSUPPORTED:
-                remarks.append(f"Not checked on {whole.backend}: {whole.detail}")
-            if whole.timing and any(r.subgraph for r in wholes):
-                remarks.append(f"Only the signature {whole.signature} was timed.")
-            cells = _cells(whole.timing, timed) if whole.timing else ["-"] * (len(titles) - 2)
-            rows.append(
-                [[speed.title(whole, timed)], [verdict_piece(verdict)], *([c] for c in cells)]
+    wholes = [result for result in record if result.is_whole or result.timing]
+    firsts = {whole.backend: whole.subgraph for whole in reversed(wholes)}
+    for whole in (each for each in wholes if each.timing or each.subgraph == firsts[each.backend]):
+        failed = [r for r in record.notable() if r.backend == whole.backend and speed.is_unfit(r)]
+        worst = next((r for r in (whole, *failed) if r.verdict not in RIGHT), whole)
+        if worst.verdict in FAILURES and not worst.scenario:
+            remarks.append(f"`model` with --backend {whole.backend} shows what fails on it.")
+        for each in (r for r in (whole, *failed) if r.scenario and r.verdict in FAILURES):
+            known = f" (known fault: {each.known})" * bool(each.known)
+            remarks.append(f"{each.id} on {each.backend}: {each.detail}{known}")
+        if worst.verdict is Verdict.UNSUPPORTED:
+            remarks.append(f"Not checked on {whole.backend}: {worst.detail}")
+        if whole.timing and any(r.subgraph != whole.subgraph for r in wholes):
+            remarks.append(f"The times are of the signature {whole.signature}.")
+        if (t := whole.timing) and t.cold_load_ms is not None and t.warm_load_ms is not None:
+            cold, warm = duration(t.cold_load_ms), duration(t.warm_load_ms)
+            remarks.append(
+                f"{whole.backend} loads in {cold} with a cold cache, and {warm} with a warm one."
             )
+        cells = _cells(whole.timing, timed) if whole.timing else ["-"] * (len(titles) - 2)
+        rows.append(
+            [[speed.title(whole, timed)], [verdict_piece(worst.verdict)], *([c] for c in cells)]
+        )
     table(rows)
     if timed:
         say("First is the model's first run, and steady its median run. A ratio above 1 is faster.")

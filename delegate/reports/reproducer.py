@@ -11,6 +11,7 @@ import numpy as np
 from delegate.backends.environment import Environment
 from delegate.backends.spec import BackendSpec
 from delegate.check.compare import allowed_error
+from delegate.check.scenario import Scenario
 from delegate.check.test import Test
 from delegate.check.tolerance import bound_of
 from delegate.engine.evidence.requests import is_answered_early
@@ -29,6 +30,7 @@ def write(
     case_text: str = "",
     real_data: bool = False,
     no_control: str = "",
+    scenario: Scenario | None = None,
 ) -> None:
     """The script is the same for every fault. All that varies is data, and comes from `test`.
 
@@ -37,6 +39,9 @@ def write(
     if backend.is_plain:
         no_control = "the fault is in TFLite's own kernels"
     case_folder.write(folder, test)
+    if scenario and scenario.threads:
+        backend = backend.with_threads(scenario.threads)
+    played = _played(scenario, test, backend) if scenario and not scenario.threads else None
     result = dataclasses.replace(
         result,
         detail=anonymous.text(result.detail, facts),
@@ -64,6 +69,8 @@ def write(
         "delegate": backend.library,
         "options": dict(backend.options),
         "prefixes": [case_folder.prefix(n) for n in range(len(test.expected or ()))],
+        "threads": backend.threads,
+        "scenario": played,
         "as_shipped": test.as_shipped,
         "answered_early": is_answered_early(test.graph),
     }
@@ -76,6 +83,10 @@ def write(
         "environment.json": json.dumps(dataclasses.asdict(facts), indent=2) + "\n",
         "reproduce.py": (resources.files(__package__) / "assets/reproduce.py").read_text("utf-8"),
     }
+    if played:
+        texts["scenarios.py"] = (resources.files(__package__) / "assets/scenarios.py").read_text(
+            "utf-8"
+        )
     if backend.for_reproducer:
         helper = resources.files("delegate.backends") / backend.for_reproducer
         texts[helper.name] = helper.read_text("utf-8")
@@ -84,6 +95,21 @@ def write(
         for name, text in texts.items():
             if text:
                 (folder / name).write_text(text, "utf-8")
+
+
+def _played(scenario: Scenario, test: Test, backend: BackendSpec) -> dict[str, object]:
+    """What assets/scenarios.py needs."""
+    graph = test.graph
+    caching = [backend.caching("CACHE", stores=stores) for stores in (True, False)]
+    return {
+        "kind": scenario.kind.value,
+        "shapes": [scenario.shapes.get(n, graph.tensors[n].shape) for n in graph.inputs],
+        "cache_options": [
+            {k: v for k, v in each.options.items() if k not in backend.options}
+            for each, _ in caching
+        ],
+        "cache_files": caching[0][1],
+    }
 
 
 def _write_tolerances(folder: Path, test: Test) -> None:

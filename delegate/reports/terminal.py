@@ -43,6 +43,8 @@ def show(record: Record, *, grouped: bool) -> None:
 def environment(facts: Environment) -> None:
     cpu = "" if "cpu" in facts.emulated else f", {facts.cpu}"
     say(f"{facts.runtime} {facts.runtime_version} on {facts.architecture}{cpu}")
+    if facts.reference:
+        say(f"that is the board {facts.board}; the answers to expect are from {facts.reference}")
     if facts.other_runtimes:
         say(f"runtime: {facts.runtime_path} (not taken: {', '.join(facts.other_runtimes)})")
     if facts.gpu and facts.gpu not in facts.emulated.get("gpu", ""):

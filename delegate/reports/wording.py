@@ -145,6 +145,29 @@ _WORDS: dict[Reason, str | Callable[..., str]] = {
     Reason.OPERANDS_NEVER_VARY: "its operands are one value, or NaN, for all inputs tried",
     Reason.ALLOWED_BY_MODEL: "the model's reduced_precision_support allows float16",
     Reason.WHEN_DESTROYED: "when the delegate was destroyed, {because}",
+    Reason.AS_PLAIN_RUN: "its answers are those of the plain run",
+    Reason.NO_PLAIN_RUN: "it was not run, as a plain run gives no right answer to hold it to",
+    Reason.WHEN_CACHED: lambda stores, **_: (
+        "the application gave the cache option, and the delegate had to store the model"
+        if stores
+        else "the application was started again, and the delegate loaded the model from its cache"
+    ),
+    Reason.WHEN_INTERLEAVED: (
+        "the application kept this model and {other} loaded, invoked them in turn, "
+        "freed that one and loaded it again"
+    ),
+    Reason.WHEN_RESIZED: lambda sizes, **_: (
+        "the application resized a loaded model's inputs, and invoked it at "
+        + ", then ".join(" and ".join(map(str, shapes)) for shapes in sizes)
+    ),
+    Reason.WHEN_REPEATED: "the application invoked one loaded model again and again",
+    Reason.WHEN_RELOADED: "the application loaded, invoked and freed the model again and again",
+    Reason.ON_THREADS: lambda count, **_: (
+        f"the application asked for {count} thread{'s' * (count != 1)}"
+    ),
+    Reason.MEMORY_GROWS: "memory grows by {bytes:,} bytes for each {each}, still after {count:,}",
+    Reason.DOES_NOT_LOAD: "the delegate does not load: {message}",
+    Reason.TOOK_THE_BOARD_DOWN: "it took the board or the link to it down twice, when run alone",
     Reason.SHAPE_FROM_ROUNDING: "rounding decides the shape that node {node} gives",
     Reason.ROUNDING_OR_FAULT: "rounding cannot be told from a fault, since {because}",
     Reason.NOT_EXPOSED: "it cannot be run with its inner tensors as outputs",

@@ -86,6 +86,17 @@ class Reason(str, enum.Enum):
     OPERANDS_NEVER_VARY = enum.auto()
     ALLOWED_BY_MODEL = enum.auto()
     WHEN_DESTROYED = enum.auto()
+    AS_PLAIN_RUN = enum.auto()
+    NO_PLAIN_RUN = enum.auto()
+    WHEN_CACHED = enum.auto()
+    WHEN_INTERLEAVED = enum.auto()
+    WHEN_RESIZED = enum.auto()
+    WHEN_REPEATED = enum.auto()
+    WHEN_RELOADED = enum.auto()
+    ON_THREADS = enum.auto()
+    MEMORY_GROWS = enum.auto()
+    DOES_NOT_LOAD = enum.auto()
+    TOOK_THE_BOARD_DOWN = enum.auto()
 
     # Why rounding cannot be told from a fault.
     ROUNDING_OR_FAULT = enum.auto()
@@ -169,6 +180,7 @@ class Symptom(str, enum.Enum):
     LATER_INVOKE = "wrong on a later invoke"
     NOT_REPEATED = "does not repeat itself"
     FAILS_WHEN_TIMED = "fails when timed"
+    LEAKS = "memory grows"
     ENDED_THE_RUN = "ended the whole run"
 
     def __str__(self) -> str:

@@ -178,6 +178,9 @@ class Timing:
     peak_mb: float
     threads: int
     steps: tuple[StepTime, ...] = ()
+    # With a cache option: loading when the cache is empty, and when it holds the model.
+    cold_load_ms: float | None = None
+    warm_load_ms: float | None = None
 
 
 @dataclass(frozen=True)
@@ -223,6 +226,8 @@ class Result:
     timing: Timing | None = None
     # For a failure: the title of the known fault that it matches.
     known: str = ""
+    # What the application did, if not a plain run: `cached`, `threads=2` and so on.
+    scenario: str = ""
     # What decided the verdict, and all that `detail` says. Reports of release 0.1 have neither.
     reason: Reason | None = None
     notes: tuple[Note, ...] = ()
@@ -235,6 +240,16 @@ class Result:
     def said(self) -> tuple[Note, ...]:
         """Its notes or, from a report that has none, its detail as one."""
         return self.notes or (Reason.OTHER.note(message=self.detail),) * bool(self.detail)
+
+    @property
+    def is_whole(self) -> bool:
+        """The plain run of a whole model or signature."""
+        return self.operator == WHOLE and not self.scenario
+
+    @property
+    def is_no_news(self) -> bool:
+        """A scenario that shows nothing which the plain run has not."""
+        return self.reason in (Reason.AS_PLAIN_RUN, Reason.NO_PLAIN_RUN)
 
     @property
     def is_own_work(self) -> bool:

@@ -77,13 +77,19 @@ def emulation(record: Record) -> str:
     return " and ".join(part.upper() for part in parts)
 
 
+def is_unfit(result: Result) -> bool:
+    """Whether it rules its backend out. What fails on one count of threads rules out only that."""
+    if result.scenario and result.timing:
+        return False
+    return result.verdict in FAILURES or (result.is_whole and result.verdict not in RIGHT)
+
+
 def recommendation(record: Record) -> str:
     """One sentence."""
     if emulated := emulation(record):
         return f"No recommendation: with an emulated {emulated}, times mean nothing for hardware."
     everything = timed(record)
-    unfit = {backend for _, backend, verdict in record.tally if verdict in FAILURES}
-    unfit |= {r.backend for r in record if r.operator == WHOLE and r.verdict not in RIGHT}
+    unfit = {r.backend for r in record.notable() if is_unfit(r)}
     # A delegate that took no node is only `builtin` under another name.
     fit = [(r, t) for r, t in everything if r.backend not in unfit and r.is_own_work]
     if not fit:

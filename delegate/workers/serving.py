@@ -1,5 +1,6 @@
 """What the fork server and its workers do. `fork_server` and `worker` are the other ends."""
 
+import collections
 import contextlib
 import ctypes
 import gc
@@ -11,9 +12,10 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from multiprocessing.connection import Connection
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from delegate.errors import InputError, InternalError
 from delegate.workers.trace import Crashed, Stage, Trace, take_end
@@ -104,6 +106,16 @@ def _end(pid: int) -> int:
     return os.waitstatus_to_exitcode(ended[1])
 
 
+def _answers(tasks: Sequence[Any], state: Any, trace: Trace) -> Iterator[object]:
+    """Tasks that have a `begin` are begun as many ahead as the state asks for."""
+    begun: collections.deque[Callable[[], object]] = collections.deque()
+    for number, task in enumerate(tasks, 1):
+        trace.enter(Stage.MAKE)
+        begun.append(task.begin(state) if hasattr(task, "begin") else partial(task, state))
+        while len(begun) > (state.ahead if number < len(tasks) else 0):
+            yield begun.popleft()()
+
+
 def _work(channel: Connection, trace: Trace, log: int) -> NoReturn:
     """The first message makes the worker's state. Each later one is a list of tasks for it."""
     try:
@@ -113,9 +125,8 @@ def _work(channel: Connection, trace: Trace, log: int) -> NoReturn:
             channel.send(None)
             trace.enter(Stage.MAKE)
             while tasks := channel.recv():
-                for task in tasks:
-                    trace.enter(Stage.MAKE)
-                    channel.send_bytes(pickle.dumps(task(state), pickle.HIGHEST_PROTOCOL))
+                for answer in _answers(tasks, state, trace):
+                    channel.send_bytes(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
             trace.enter(Stage.EXIT)
         _C_EXIT(0)
     except Crashed as other:

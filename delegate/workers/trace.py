@@ -45,6 +45,8 @@ class Crash:
     in_judge: bool = False
     # Of the request's invokes, from 1. It is 0 at any other stage.
     invoke: int = 0
+    # The board stopped answering, or its agent was killed. That need not be the task's doing.
+    lost: bool = False
 
     def __str__(self) -> str:
         how = f"died with {self.signal}" if self.signal else "hung"

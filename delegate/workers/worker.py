@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 from delegate.errors import LoadError
 from delegate.workers.fork_server import ForkServer
 from delegate.workers.serving import Raised
-from delegate.workers.trace import Crash, Stage, Trace, describe_exit, new_files
+from delegate.workers.trace import Crash, Crashed, Stage, Trace, describe_exit, new_files
 
 State = TypeVar("State")
 Answer = TypeVar("Answer")
@@ -53,7 +53,7 @@ class Worker(Generic[State]):
         self._performed = 0
 
     def start(self) -> None:
-        """Raises LoadError."""
+        """Raises LoadError, or Crashed if the link to a board is lost."""
         if self._pid:
             return
         self._before_start()
@@ -65,14 +65,21 @@ class Worker(Generic[State]):
                 self._pid = self._server.fork([theirs.fileno(), *files])
             self._resources, self._performed = stack.pop_all(), 0
         self._send(self._setup)
-        if crash := self._answer():
+        if (crash := self._answer()) and crash.lost:
+            raise Crashed(crash)
+        if crash:
             raise LoadError(f"the process {crash}\n{crash.log}".strip(), died=True)
 
     def perform(self, tasks: Sequence[Callable[[State], Answer]]) -> Iterator[Answer | Crash]:
         """An answer or a Crash for each task, as it comes. What a task raises is raised here."""
         done = 0
         while done < len(tasks):
-            self.start()
+            try:
+                self.start()
+            except Crashed as lost:
+                done += 1
+                yield lost.crash
+                continue
             self._send(tasks[done:])
             while self._pid and done < len(tasks):
                 if len(tasks) - done > _BURST and not self._channel.poll():
@@ -87,7 +94,7 @@ class Worker(Generic[State]):
         """Let the process exit as a program would."""
         if self._pid:
             self._send([])
-            if (crash := self._answer()).signal != describe_exit(0):
+            if (crash := self._answer()).signal != describe_exit(0) and not crash.lost:
                 self._crashed_at_exit(crash)
 
     def _send(self, message: object) -> None:

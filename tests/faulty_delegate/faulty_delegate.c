@@ -38,6 +38,7 @@
  * say       text to print on stderr each time the delegate is applied
  * loads     a file that grows by a byte each time the delegate is created
  * thread    with any value, creating it starts a thread
+ * only      it declines every node that has another builtin code
  * backends  ignored, so that it can stand in for Arm NN
  *
  * A faulty node meets all the filters given. crash_load and hang_load ignore them. */
@@ -74,7 +75,7 @@ enum { ANY = -1, VECTOR_WIDTH = 16, JUNK = 0xA5, TENSORS_PER_KERNEL = 8 };
 typedef enum { ALONE, WITH_OTHERS, HIDDEN } Place;
 typedef struct {
   Fault fault;
-  long operator, elements, after, weights, place, fuses, but_type, sleeps;
+  long operator, elements, after, weights, place, fuses, but_type, sleeps, only;
 } Options;
 typedef struct { Delegate base; Options options; char *say; } FaultyDelegate;
 
@@ -506,6 +507,7 @@ static Status apply(Context *context, Delegate *delegate) {
   for (int i = 0; i < plan->size; i++) {
     const Step *step = next_step(context, seen, plan->at[i]);
     if (!can_run(&step->kernel)) continue;
+    if (seen->options.only != ANY && seen->options.only != step->kernel.code) continue;
     if (fault_of(context, &seen->options, step) == DECLINE) {
       printf("faulty delegate: operator %d is not supported: told to decline\n", step->kernel.code);
       continue;
@@ -535,6 +537,7 @@ static const char *read_option(Options *options, const char *key, const char *va
                  : !strcmp(key, "weights")  ? &options->weights
                  : !strcmp(key, "place")    ? &options->place
                  : !strcmp(key, "sleeps")   ? &options->sleeps
+                 : !strcmp(key, "only")     ? &options->only
                  : !strcmp(key, "fuses")    ? &options->fuses
                  : !strcmp(key, "but_type") ? &options->but_type
                                             : NULL;
@@ -558,7 +561,7 @@ static void *idle(void *unused) {
 
 Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count,
                                         void (*report)(const char *)) {
-  Options options = {NONE, ANY, ANY, ANY, ANY, ANY, ANY, ANY, ANY};
+  Options options = {NONE, ANY, ANY, ANY, ANY, ANY, ANY, ANY, ANY, ANY};
   const char *say = NULL;
   for (size_t i = 0; i < count; i++) {
     const char *problem = NULL;

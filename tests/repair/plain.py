@@ -57,3 +57,17 @@ def distance(first, second):
 
 def bits(arrays):
     return [(array.dtype, array.shape, array.tobytes()) for array in arrays]
+
+
+def resized(path, value, resolver):
+    """The first output, with the first input resized to this value."""
+    tflite, _ = runtimes.load(runtimes.choose(None))
+    kind = tflite.OpResolverType[resolver]
+    interpreter = tflite.Interpreter(str(path), experimental_op_resolver_type=kind)
+    interpreter.resize_tensor_input(
+        index := interpreter.get_input_details()[0]["index"], value.shape
+    )
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(index, value)
+    interpreter.invoke()
+    return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from delegate.backends import armnn_profile
+from delegate.backends import armnn
 from delegate.backends.choice import is_armnn
 from delegate.backends.interface import Facts, Layer
 from delegate.backends.local.interpreter import Interpreter
@@ -15,18 +15,6 @@ from delegate.files import scratch_file
 from delegate.workers.trace import Trace
 
 _LAYER_RUNS = 3
-_LACKS_IT = "No known backend"
-_HOW_TO_GET = {
-    "CpuRef": "use an Arm NN built with ARMNNREF=1 (Debian: libarmnn-cpuref-backend33)",
-    "CpuAcc": "use an Arm CPU and an Arm NN built with ARMCOMPUTENEON=1 (Debian: "
-    "libarmnn-cpuacc-backend33); on x86, docker/cross-test --arch arm64",
-    "GpuAcc": "use an OpenCL GPU and an Arm NN built with ARMCOMPUTECL=1 (Debian: "
-    "libarmnn-gpuacc-backend33); on x86, docker/cross-test --arch arm64",
-}
-_HOW_TO_GET_OTHERS = (
-    "use the Arm NN of the backend's vendor; if the backend is a library of its own, give "
-    "--delegate-options dynamic-backends-path:FOLDER"
-)
 
 
 class ArmNN(Interpreter):
@@ -41,10 +29,7 @@ class ArmNN(Interpreter):
         try:
             return super().create_delegate(library, options)
         except LoadError as error:
-            cause = f"{member} does not load: " * (len(self.spec.members) > 1) + error.cause
-        if _LACKS_IT in cause:
-            raise LoadError(cause, remedy=_HOW_TO_GET.get(member, _HOW_TO_GET_OTHERS), absent=True)
-        raise LoadError(cause)
+            raise armnn.explained(error, self.spec, member) from None
 
     def facts(self) -> Facts:
         if is_armnn(library := self.spec.library or ""):
@@ -60,7 +45,7 @@ class ArmNN(Interpreter):
         _printed_by(lambda: self.timed(request))
         timed = self.timed(request)
         runs = _LAYER_RUNS if timed.start.first_ms < 1000 else 1
-        return armnn_profile.layers(_printed_by(timed.invoke) for _ in range(runs))
+        return armnn.layers(_printed_by(timed.invoke) for _ in range(runs))
 
 
 def open_backend(runtime: str, spec: BackendSpec, trace: Trace) -> ArmNN:

@@ -3,7 +3,6 @@
 import abc
 import hashlib
 import mmap
-import re
 from pathlib import Path
 
 from delegate.backends import releases
@@ -66,7 +65,7 @@ class LocalBackend(Backend):
             return str(error)
 
     def libraries(self) -> dict[str, str]:
-        paths = (path for path in releases.mapped_files() if re.search(r"\.so[.\d]*$", path))
+        paths = filter(releases.is_library, releases.mapped_files())
         return {path: _digest(Path(path)) for path in paths}
 
     def close(self) -> None:

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import os
 import warnings
 from collections.abc import Container, Mapping
 from types import ModuleType
@@ -98,12 +97,7 @@ class Interpreter(LocalBackend):
     def facts(self) -> Facts:
         """A library under any name may bring Arm NN in."""
         version, path = releases.armnn(self.spec.library) if self.spec.library else ("", "")
-        found = {
-            "armnn": os.path.basename(path),
-            "armnn_release": version and releases.release_of(version),
-            "compute_library": version and releases.compute_library(),
-        }
-        return Facts({name: value for name, value in found.items() if value})
+        return releases.facts(version, path, version and releases.compute_library())
 
     def close(self) -> None:
         super().close()
@@ -195,7 +189,7 @@ class _Interpreted(Model):
         if needs_plan or not execution.delegated:
             execution.refusal = _reported_so_far(self._interpreter)
         if needs_plan and execution.delegated:
-            execution.plan = self.probe().steps
+            execution.plan = [entry for entry, _ in self.probe().entries()]
             execution.placement = placement_in(execution.plan)
 
 

@@ -5,9 +5,10 @@ import contextlib
 from collections.abc import Callable, Container
 from typing import Any, TypeVar
 
+from delegate.backends import memory
 from delegate.backends.execution import Execution, Placement
 from delegate.backends.interface import Keep
-from delegate.backends.request import Allocate, Free, Invoke, Load, Request, Step
+from delegate.backends.request import Allocate, Free, Invoke, Load, Measure, Request, Step
 from delegate.case import Array
 from delegate.workers.trace import Stage
 
@@ -93,6 +94,8 @@ class Slots:
         """Raises Rejected."""
         if isinstance(step, Invoke):
             self._invoke(step)
+        elif isinstance(step, Measure):
+            self._execution.memory.append(memory.own())
         elif isinstance(step, Free):
             self._enter(Stage.RELEASE, self._execution.in_tflite, 0)
             del self.models[step.slot]
@@ -107,10 +110,11 @@ class Slots:
 
     def _invoke(self, step: Invoke) -> None:
         model = self.models[step.slot]
-        self._invokes += 1
-        self._enter(Stage.INVOKE, model.placement is Placement.NONE, self._invokes)
-        model.feed(step, answered_early=self._request.answered_early)
-        model.invoke(step.subgraph)
+        for _ in range(step.times):
+            self._invokes += 1
+            self._enter(Stage.INVOKE, model.placement is Placement.NONE, self._invokes)
+            model.feed(step, answered_early=self._request.answered_early)
+            model.invoke(step.subgraph)
         if not self._keep:
             self._execution.outputs.append([model.read(step.subgraph, n) for n in step.outputs])
             return

@@ -1,10 +1,11 @@
 """A delegate that claims nothing. Python lists every node; only a delegate sees the plan."""
 
 import ctypes
-from collections.abc import Sequence
 from typing import Any
 
+from delegate.backends import plans
 from delegate.backends.execution import PlanEntry
+from delegate.backends.plans import Offer, PlannedNode
 from delegate.backends.request import Load
 
 _DEFAULT_DELEGATE = b"TfLiteXNNPackDelegate"
@@ -78,49 +79,41 @@ def _node(context: Any, index: int) -> tuple[Any, Any]:
     return (None, None) if failed else (node.contents, kernel.contents)
 
 
-def _is_subgraph(context: Any, plan: Sequence[int], outputs: Sequence[tuple[int, ...]]) -> bool:
-    nodes = (_node(context, index)[0] for index in range(len(outputs)))
-    return bool(plan) == bool(outputs) and all(
-        node and _listed(node.outputs) == own for node, own in zip(nodes, outputs, strict=True)
-    )
-
-
 class Probe:
-    """Keep it until the interpreter is gone, which uses its delegates to the last.
-
-    TFLite offers a delegate the subgraphs in order, but leaves some out and names none. So
-    those after the first are told apart by the outputs of their nodes, which the request has.
-    """
+    """Keep it until the interpreter is gone, which uses its delegates to the last."""
 
     def __init__(self, load: Load, named: int | None = None, *, allow_dynamic: bool = True) -> None:
         """`named` is the address of the backend's delegate, where the default one is behind it."""
-        steps: list[PlanEntry] = []
+        offers: list[Offer] = []
         kernels: list[Any] = []
-        subgraphs = load.subgraphs
-        waiting = iter(subgraphs if load.first_is_pinned else [0, *subgraphs])
 
         def prepare(context: Any, delegate: int) -> int:
             integers = _Integers()
             if context.contents.get_plan(context, ctypes.byref(integers)):
                 return 1
-            plan = _listed(integers)
-            found = (n for n in waiting if not n or _is_subgraph(context, plan, subgraphs[n]))
-            if (subgraph := next(found, None)) is not None:
-                for index in plan:
-                    node, kernel = _node(context, index)
-                    kernels.append(kernel)
-                    tensors = _listed(node.inputs), _listed(node.outputs)
-                    by_default = (
-                        named is not None
-                        and node.delegate not in (None, named)
-                        and kernel.custom_name == _DEFAULT_DELEGATE
-                    )
-                    place = None if node.delegate else index
-                    steps.append(PlanEntry(place, *tensors, subgraph, by_default))
+            plan, indices = [], _listed(integers)
+            for index in indices:
+                node, kernel = _node(context, index)
+                kernels.append(kernel)
+                is_other = node.delegate not in (None, named)
+                is_xnnpacks = is_other and kernel.custom_name == _DEFAULT_DELEGATE
+                tensors = _listed(node.inputs), _listed(node.outputs)
+                plan.append(PlannedNode(index, bool(node.delegate), is_xnnpacks, *tensors))
+            count = max(indices, default=-1) + 1 if load.subgraphs else 0
+            offers.append(
+                Offer(plan, [_listed(_node(context, n)[0].outputs) for n in range(count)])
+            )
             return 0
 
-        self.steps, self.kernels = steps, kernels
+        self._load, self._named, self._offers, self._kernels = load, named, offers, kernels
         self._delegate = _Delegate(prepare=_Prepare(prepare), flags=int(allow_dynamic))
+
+    def entries(self) -> list[tuple[PlanEntry, Any]]:
+        """Each with its kernel."""
+        found = plans.entries(self._offers, self._load, has_default=self._named is not None)
+        return [
+            (entry, kernel) for entry, kernel in zip(found, self._kernels, strict=True) if entry
+        ]
 
     def apply(self, native: Any) -> bool:
         """False if TFLite refuses it: without `allow_dynamic`, for shapes set at run time."""

@@ -1,13 +1,12 @@
 """Timing a model in this process: the whole invoke, and each entry of its plan."""
 
 import ctypes
-import re
 import statistics
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
+from delegate.backends import memory
 from delegate.backends.execution import PlanEntry
 from delegate.backends.interface import Round, Start
 from delegate.backends.local.model import Slots
@@ -53,12 +52,11 @@ class Timed:
 
 
 def _megabytes(field: str) -> float:
-    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text(errors="replace"))
-    return int(found[1]) * 1024 / 1e6 if found else 0.0
+    return memory.field(memory.own_status(), field) / 1e6
 
 
 def time_entries(timed: Timed, probe: Probe) -> list[tuple[PlanEntry, float]]:
-    pairs = zip(probe.steps, probe.kernels, strict=True)
+    pairs = probe.entries()
     own = [(entry, kernel) for entry, kernel in pairs if entry.subgraph == timed.step.subgraph]
     times: list[list[float]] = [[] for _ in own]
     timed.wrappers = [_wrap(kernel, its) for (_, kernel), its in zip(own, times, strict=True)]

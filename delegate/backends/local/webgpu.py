@@ -93,6 +93,7 @@ class _Compiled(Model):
         self.placement = Placement.ALL if compiled.all_on_gpu else Placement.SOME
 
     def allocate(self, step: Allocate) -> None:
+        self._signatures.pop(step.subgraph, None)
         self._signatures[step.subgraph] = signature = copy.copy(self._compiled)
         native(signature.allocate_tensors, step.shapes, step.subgraph)
 

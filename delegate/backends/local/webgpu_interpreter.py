@@ -26,6 +26,7 @@ class Interpreter:
     def __init__(self, model: bytes, options: Mapping[str, str], as_shipped: bool = False) -> None:
         """`as_shipped` leaves what the GPU declines to XNNPACK, as LiteRT does by default."""
         self._model, self._as_shipped = model, as_shipped
+        self._resized: dict[int, Sequence[int]] = {}
         self._options = {key: on == "1" for key, on in options.items()}
         # Without the CPU among its accelerators, LiteRT refuses to leave any node to it.
         self.all_on_gpu = True
@@ -77,13 +78,16 @@ class Interpreter:
                         for side in (inputs, outputs)
                     )
                 break
-        for index, shape in resized.items():
+        for index, shape in {**self._resized, **resized}.items():
             self._compiled.resize_input_tensor(inputs.index(index), shape, self._signature, False)
         self._inputs = self._compiled.create_input_buffers(self._signature)
         self._outputs = self._compiled.create_output_buffers(self._signature)
         self._fed = dict(zip(inputs, self._inputs, strict=True))
         self._results = dict(zip(outputs, self._outputs, strict=True))
         self._types = {tensor["index"]: np.dtype(tensor["dtype"]) for tensor in self._details[1]}
+
+    def resize_tensor_input(self, index: int, shape: Sequence[int]) -> None:
+        self._resized = {**self._resized, index: list(shape)}
 
     def get_input_details(self) -> Any:
         return self._details[0]

@@ -9,6 +9,7 @@ from delegate.backends.precision import Precision
 from delegate.backends.spec import BackendSpec
 from delegate.case import Array
 from delegate.check.compare import Mismatch
+from delegate.check.scenario import Script
 from delegate.check.test import Dataset, Expected, Test
 from delegate.graph.graph import Node, TensorSpec
 from delegate.results.reasons import Note
@@ -51,6 +52,16 @@ class Survey(NamedTuple):
     failure: Execution | None = None
 
 
+class Played(NamedTuple):
+    """What came of a script."""
+
+    execution: Execution
+    # For each invoke: which of the script's models it was, and which of that one's invokes.
+    turns: Sequence[tuple[int, int]]
+    # How many invokes or reloads lie between two measures of memory.
+    between: int = 0
+
+
 class Evidence(Protocol):
     """On one test and one backend. What needs TFLite's own answer may raise Unsupported."""
 
@@ -82,6 +93,8 @@ class Evidence(Protocol):
         """If the outputs are right, a node that is wrong alone is left to its own result."""
 
     def survey(self, dataset: Dataset) -> Survey: ...
+
+    def played(self, script: Script) -> Played: ...
 
     def on(self, test: Test) -> "Evidence":
         """Another test, on the same backend."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from delegate.backends.spec import DEFAULT
 from delegate.check import verdict
-from delegate.check.decide import compiled, graph
+from delegate.check.decide import compiled, graph, scenarios
 from delegate.check.decide.evidence import Evidence
 from delegate.check.test import Dataset, Expected, Part
 from delegate.check.verdict import Outcome
@@ -27,6 +27,8 @@ def _own(evidence: Evidence) -> Outcome:
     test = evidence.test
     if test.unsupported_reason:
         return verdict.unsupported(test.unsupported_reason)
+    if test.script:
+        return scenarios.decide(test, test.script, evidence.played(test.script))
     try:
         outcome = compiled.decide(evidence) if test.compiled else graph.decide(evidence)
     except Unsupported as why:

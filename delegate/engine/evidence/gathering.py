@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from delegate.backends.precision import Precision
-from delegate.check.decide.evidence import NodeChecks, Survey
+from delegate.check.decide.evidence import NodeChecks, Played, Survey
+from delegate.check.scenario import Script
 from delegate.check.test import Dataset, Expected, Test
-from delegate.engine.evidence import accumulated_error, intermediates, one_node, samples
+from delegate.engine.evidence import accumulated_error, intermediates, one_node, samples, scripts
 from delegate.engine.evidence.runs import Runs
 
 
@@ -23,6 +24,9 @@ class Gathering(Runs):
 
     def survey(self, dataset: Dataset) -> Survey:
         return samples.survey(dataset, self.bench)
+
+    def played(self, script: Script) -> Played:
+        return scripts.play(script, self.bench)
 
     def on(self, test: Test) -> "Gathering":
         return Gathering(test, self.bench)

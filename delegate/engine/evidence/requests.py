@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from delegate.backends.request import Allocate, Invoke, Load, Request, Step
 from delegate.graph import writer
-from delegate.graph.graph import Graph
+from delegate.graph.graph import Graph, Stored
 from delegate.operators import READ_ONLY_SHAPES
 
 
@@ -13,9 +13,13 @@ def request_for(graph: Graph, *, as_shipped: bool = False) -> Request:
     model = graph.file or writer.write(graph)
     subgraph = graph.number if graph.file else 0
     inputs, outputs = graph.positions(graph.inputs), graph.positions(graph.outputs)
+    is_pinned = graph.first_is_pinned and bool(graph.file)
+    shapes = [graph.tensors[number].shape for number in graph.resized]
+    named = next(iter(graph.output_names.items()), None)
+    signatures = {subgraph: (graph.signature_key, *named)} if subgraph and named else {}
     steps: list[Step] = [
-        Load(model, 0, _node_outputs(graph), graph.first_is_pinned and bool(graph.file)),
-        Allocate({number: graph.tensors[number].shape for number in graph.resized}, subgraph),
+        Load(model, 0, _node_outputs(graph), is_pinned, signatures, _weights(graph)),
+        Allocate(dict(zip(graph.positions(graph.resized), shapes, strict=True)), subgraph),
     ]
     invokes = (
         Invoke(dict(zip(inputs, graph.feeds(n), strict=True)), outputs, subgraph=subgraph)
@@ -27,6 +31,12 @@ def request_for(graph: Graph, *, as_shipped: bool = False) -> Request:
 
 def has_inputs(graph: Graph) -> bool:
     return all(graph.tensors[number].values for number in graph.inputs)
+
+
+def _weights(graph: Graph) -> list[tuple[str, int, int]]:
+    specs = (spec for each in (graph, *graph.subgraphs) for spec in each.tensors.values())
+    places = (spec.values[0] for spec in specs if spec.constant)
+    return [place[:3] for place in places if isinstance(place, Stored) and place.shape is None]
 
 
 def _node_outputs(graph: Graph) -> Mapping[int, list[tuple[int, ...]]]:

@@ -8,22 +8,26 @@ from typing import TypeAlias
 
 from delegate.backends.bench import Bench
 from delegate.backends.environment import Environment
+from delegate.backends.place import Place
 from delegate.backends.spec import BackendSpec
 from delegate.check import verdict
 from delegate.check.decide import settle
 from delegate.check.test import Test
+from delegate.engine.run import scenarios
 from delegate.engine.run.job import Job, given
 from delegate.engine.run.warm_up import smallest_job
 from delegate.errors import BackendHangs, InputError, InternalError, LoadError
 from delegate.results.reasons import Reason
 from delegate.results.result import FAILURES, Result, Verdict
-from delegate.workers.trace import Crash, Stage
+from delegate.workers.trace import Crash, Crashed, Stage
 from delegate.workers.worker import Answer, Worker
 
 # A sweep fails in thousands. After this many of a kind have failed again alone, the rest are
 # run again in a second worker, and alone only if that disagrees.
 _ALONE_PER_SYMPTOM = 3
 _TIMEOUTS_BETWEEN_CHECKS = 3
+# How often a task that runs alone may lose the board, before that is its result.
+_LOSSES = 2
 
 Task: TypeAlias = Callable[[Bench], Result]
 TaskFor: TypeAlias = Callable[[Job], Task]
@@ -50,9 +54,13 @@ class BackendRunner:
         backend: BackendSpec,
         new_worker: Callable[[BackendSpec], Worker[Bench]],
         environment: Environment,
+        place: Place,
     ) -> None:
-        self.backend = backend
-        self.environment = environment
+        self.backend, self.environment, self.place = backend, environment, place
+        self._new_worker = new_worker
+        self._on_threads: dict[int, BackendRunner] = {}
+        # Wraps each job that is run, also on behalf of another.
+        self.task_for: TaskFor = lambda job: job
         self.main = new_worker(backend)
         self.second = new_worker(backend)
         self._fresh = new_worker(backend)
@@ -61,6 +69,17 @@ class BackendRunner:
         self._confirmed: Counter[tuple[str, str]] = Counter()
         self._timeouts = 0
 
+    def variant(self, backend: BackendSpec) -> "BackendRunner":
+        """For this backend with other options. Close it."""
+        runner = BackendRunner(backend, self._new_worker, self.environment, self.place)
+        runner.task_for = self.task_for
+        return runner
+
+    def on_threads(self, count: int) -> "BackendRunner":
+        if count not in self._on_threads:
+            self._on_threads[count] = self.variant(self.backend.with_threads(count))
+        return self._on_threads[count]
+
     def perform(self, task: Callable[[Bench], Answer]) -> Answer | Crash:
         """Run any task, once."""
         [answer] = self._answers(self.main, [task])
@@ -68,29 +87,33 @@ class BackendRunner:
 
     def attempt(self, job: Job) -> Result:
         """A job's first result, which nothing has confirmed."""
+        if job.scenario:
+            return scenarios.result_of(job, self)
         return self._result(job, self.perform(replace(job, review=None)))
 
     def judge(self, jobs: Sequence[Job]) -> list[Result]:
         """The confirmed results, in the jobs' order."""
         return [result for _, result in sorted(self.results(jobs), key=lambda pair: pair[0])]
 
-    def results(
-        self, jobs: Sequence[Job], task_for: TaskFor = lambda job: job
-    ) -> Iterator[tuple[int, Result]]:
+    def results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Result]]:
         """Each job's place and final result, as soon as it is known."""
-        tasks = [task_for(replace(job, review=None) if job.review else job) for job in jobs]
+        places = [n for n, job in enumerate(jobs) if not job.scenario]
+        plain = [replace(jobs[n], review=None) if jobs[n].review else jobs[n] for n in places]
         unreviewed = []
         try:
-            for n, result in self._confirmed_results(jobs, tasks):
-                if review := jobs[n].review:
-                    unreviewed.append((n, review, result))  # The workers are still busy.
+            for n, result in self._confirmed_results(plain, list(map(self.task_for, plain))):
+                if review := jobs[places[n]].review:
+                    unreviewed.append((places[n], review, result))  # The workers are still busy.
                 else:
-                    yield n, result
+                    yield places[n], result
         except InputError:
             yield from ((n, result) for n, _, result in unreviewed if result.verdict in FAILURES)
             raise
         for n, review, result in unreviewed:
             yield n, review(result, self)
+        yield from (
+            (n, scenarios.result_of(job, self)) for n, job in enumerate(jobs) if job.scenario
+        )
 
     def _confirmed_results(
         self, jobs: Sequence[Job], tasks: Sequence[Task]
@@ -107,7 +130,8 @@ class BackendRunner:
         answers = self._answers(self.main, [tasks[n] for n in order])
         try:
             for n, answer in zip(order, answers, strict=True):
-                if (result := self._result(jobs[n], answer)).verdict not in FAILURES:
+                result = self._result(jobs[n], answer)
+                if result.verdict not in FAILURES or result.reason is Reason.TOOK_THE_BOARD_DOWN:
                     yield n, result
                     continue
                 unconfirmed[n] = result
@@ -160,7 +184,7 @@ class BackendRunner:
             return result
         control = None
         if crash.stage is Stage.PREPARE and not crash.in_tflite:  # TFLite's own runs then too.
-            [answer] = self._control.perform([replace(job, review=None)])
+            [answer] = self._answers(self._control, [job])
             control = answer if isinstance(answer, Crash) else None
         outcome = verdict.blamed(crash, on_builtin=self.backend.is_plain, control=control)
         return self._crash_result(job, crash, outcome)
@@ -190,11 +214,35 @@ class BackendRunner:
         self, worker: Worker[Bench], tasks: Sequence[Callable[[Bench], Answer]]
     ) -> Iterator[Answer | Crash]:
         try:
-            yield from worker.perform(tasks)
+            done = 0
+            for answer in worker.perform(tasks):
+                if isinstance(answer, Crash) and answer.lost:
+                    break
+                done += 1
+                yield answer
+            # Then one at a time, so that the next loss is of the task that was running.
+            for task in tasks[done:]:
+                yield self._despite_losses(worker, task)
         except LoadError as error:
             raise cannot_load(self.backend, error) from None
+        except Crashed as lost:
+            raise InputError(f"the board's agent keeps ending: {lost.crash.log}") from None
+
+    def _despite_losses(
+        self, worker: Worker[Bench], task: Callable[[Bench], Answer]
+    ) -> Answer | Crash:
+        for _ in range(_LOSSES):
+            self.place.recover()
+            [answer] = worker.perform([task])
+            if not (isinstance(answer, Crash) and answer.lost):
+                return answer
+        self.place.recover()
+        worker.start()  # If even that fails, the task is not to blame.
+        return answer
 
     def close(self) -> None:
+        for runner in self._on_threads.values():
+            runner.close()
         for worker in (self.main, self.second, self._control):
             worker.close()
 

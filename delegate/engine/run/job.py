@@ -10,6 +10,7 @@ from delegate.backends.bench import Bench
 from delegate.case import Case
 from delegate.check import verdict
 from delegate.check.decide.test import decide
+from delegate.check.scenario import Scenario
 from delegate.check.test import Test
 from delegate.check.verdict import Outcome
 from delegate.engine.evidence.gathering import Gathering
@@ -47,15 +48,28 @@ class Job:
     signature_key: str = ""
     # Has the last word on the confirmed result, in the main process. It may run more tests.
     review: "Callable[[Result, BackendRunner], Result] | None" = None
+    # Users wait for its result, so it runs before the others.
+    early: bool = False
+    # What the application does with it, if more than a plain run.
+    scenario: Scenario | None = None
+    # For a scenario: gives the result of the plain run, and another model's job to load beside it.
+    plain: "Callable[[BackendRunner], Result] | None" = None
+    partner: "Job | None" = None
 
     def __call__(self, bench: Bench) -> Result:
+        return self.begin(bench)()
+
+    def begin(self, bench: Bench) -> Callable[[], Result]:
+        """Make the test. A backend that is far away can start on it while others are made."""
         made = None
         try:
             made = self.recipe()
-            outcome = decide(Gathering(self._test(made), bench))
+            evidence = Gathering(test := self._test(made), bench)
+            if bench.ahead and test.expected is not None and not test.private:
+                bench.subject.send(evidence.filled)
         except Unsupported as why:
-            outcome = verdict.unsupported(why)
-        return self.result(bench.spec.name, outcome, made)
+            return functools.partial(self.result, bench.spec.name, verdict.unsupported(why), made)
+        return lambda: self.result(bench.spec.name, decide(evidence), made)
 
     def test(self) -> Test:
         """Raises Unsupported."""
@@ -69,7 +83,14 @@ class Job:
         """Another test under the same names, as when this one is shrunk."""
         recipe = functools.partial(_given, made)
         return replace(
-            self, recipe=recipe, generated=False, mirrored=False, signature_key="", review=None
+            self,
+            recipe=recipe,
+            generated=False,
+            mirrored=False,
+            signature_key="",
+            review=None,
+            plain=None,
+            partner=None,
         )
 
     def result(self, backend: str, outcome: Outcome, made: Case | Test | None = None) -> Result:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -13,15 +12,15 @@ from delegate.backends.bench import Bench, open_bench
 from delegate.backends.choice import Choice
 from delegate.backends.environment import this_machine
 from delegate.backends.interface import Facts
+from delegate.backends.place import place_for
 from delegate.backends.spec import PLAIN, BackendSpec
 from delegate.check import native_log
 from delegate.engine.run.backend_runner import BackendRunner, cannot_load
 from delegate.engine.run.start import RuntimeServer
-from delegate.errors import LoadError
-from delegate.workers.trace import Crash
+from delegate.errors import InputError, LoadError
+from delegate.workers.trace import Crash, Crashed
 from delegate.workers.worker import Worker
 
-_IS_A_SWITCH = re.compile(r"\d*|true|false|yes|no|on|off", re.IGNORECASE)
 _HOW_TO_GET_A_LIBRARY = "give --delegate LIB or set ARMNN_DELEGATE, or use docker/cross-test"
 
 
@@ -43,6 +42,7 @@ class Loader:
         self.endings: dict[str, Crash] = {}
         # The backends that load only with OpenCL hidden from them.
         self.without_opencl: set[str] = set()
+        self.place = place_for(choice.board, timeout)
         self._server = server
         self._choice = choice
         self._timeout = timeout
@@ -53,20 +53,31 @@ class Loader:
 
     def load(self, names: Iterable[str]) -> None:
         """Try these of the chosen backends. One that was asked for by name must load."""
-        self.environment.runtime_version = self._server.greeting()
+        version = self._server.greeting()
+        self.environment.runtime_version = self.environment.runtime_version or version
+        self.place.open(self.environment)
         wanted = set(names) - {*self._loaded, *self.environment.absent}
         for backend in self._choice.backends:
             if backend.name in wanted:
-                try:
-                    self._note(self._started(self._without_cache(backend)))
-                except LoadError as error:
-                    self._note_absence(backend, error)
+                self._load(backend)
         if warning := self._choice.unused_options(self.environment.absent):
             self.environment.warn(warning)
 
+    def _load(self, backend: BackendSpec, attempts: int = 3) -> None:
+        try:
+            self._note(self._started(backend))
+        except LoadError as error:
+            self._note_absence(backend, error)
+        except Crashed as lost:
+            if attempts == 1:
+                problem = f"loading {backend.name} ends the board's agent: {lost.crash.log}"
+                raise InputError(problem) from None
+            self.place.recover()
+            self._load(backend, attempts - 1)
+
     def backend(self, name: str) -> BackendSpec:
         """A loaded backend, or `builtin`, which always loads."""
-        return {PLAIN.name: PLAIN, **self._loaded}[name]
+        return {PLAIN.name: replace(PLAIN, board=self._choice.board), **self._loaded}[name]
 
     def runner(self, name: str) -> BackendRunner:
         """Workers for a backend. Close the runner when it has served."""
@@ -74,7 +85,7 @@ class Loader:
 
     def variant_runner(self, backend: BackendSpec) -> BackendRunner:
         """For a loaded backend with other options."""
-        return BackendRunner(backend, self._worker, self.environment)
+        return BackendRunner(backend, self._worker, self.environment, self.place)
 
     def close(self) -> None:
         """Let each process that still holds a delegate exit as a program would."""
@@ -97,7 +108,7 @@ class Loader:
                 f"{': ' * bool(last_words)}{last_words}"
             )
 
-        setup = functools.partial(open_bench, self._server.argument, backend)
+        setup = functools.partial(open_bench, self._server.argument, self.place.located(backend))
         holds_delegate = not backend.is_embedded
         worker = Worker(
             self._server,
@@ -109,17 +120,6 @@ class Loader:
         if holds_delegate:
             self._with_delegate.append(worker)
         return worker
-
-    def _without_cache(self, backend: BackendSpec) -> BackendSpec:
-        """Some delegates keep one compiled graph in a file, and load it for any model."""
-        keys = [key for key in backend.options if "cache" in key.lower()]
-        if all(_IS_A_SWITCH.fullmatch(backend.options[key]) for key in keys):
-            return backend
-        self.environment.warn(
-            f"left out of --delegate-options: {', '.join(keys)}; a cached graph would be loaded "
-            "in place of the next one, so every graph was compiled anew"
-        )
-        return replace(backend, options={k: v for k, v in backend.options.items() if k not in keys})
 
     def _started(self, backend: BackendSpec) -> BackendRunner:
         """Only the first worker sees OpenCL. Starting it would be most of a new worker's cost."""
@@ -156,8 +156,9 @@ class Loader:
             return
         environment.delegate = backend.library
         try:
-            if not self.exclusive:
-                runner.second.start()
+            with contextlib.suppress(Crashed):
+                if not self.exclusive:
+                    runner.second.start()
         except LoadError as error:
             self.exclusive = True
             environment.warn(
@@ -169,13 +170,21 @@ class Loader:
         choice, absent = self._choice, self.environment.absent
         if backend.library and error.whole_library and not choice.library_named:
             error.remedy = _HOW_TO_GET_A_LIBRARY
-        if choice.named or (choice.library_named and error.whole_library):
+        if (
+            (choice.named and backend.name not in choice.optional)
+            or backend.is_plain
+            or (choice.library_named and error.whole_library)
+        ):
             raise cannot_load(backend, error) from None
         cause = native_log.essence(error.cause)
         absent[backend.name] = "; ".join(filter(None, [cause, error.remedy]))
         if error.died:
             self.environment.warn(f"{backend.name} is left out: {cause}")
-        if choice.library_named and all(b.name in absent for b in choice.backends if b.library):
+        if (
+            backend.library
+            and choice.library_named
+            and all(b.name in absent for b in choice.backends if b.library)
+        ):
             raise cannot_load(backend, error) from None
 
 

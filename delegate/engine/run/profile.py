@@ -18,12 +18,14 @@ from delegate.backends.spec import BackendSpec
 from delegate.check import partitions
 from delegate.check.decide import settle
 from delegate.engine.evidence.requests import has_inputs, request_for
+from delegate.engine.run import scenarios
 from delegate.engine.run.backend_runner import BackendRunner
 from delegate.engine.run.job import Job
 from delegate.engine.run.runner import Runner
+from delegate.errors import LoadError
 from delegate.graph.graph import Graph
 from delegate.results.record import Record
-from delegate.results.result import WHOLE, LayerTime, Result, StepTime, Timing, Verdict
+from delegate.results.result import LayerTime, Result, StepTime, Timing, Verdict
 from delegate.workers.trace import Crash
 
 _CUT_SHORT = (Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT)
@@ -60,24 +62,24 @@ class _Subject:
         return len(self.rounds) >= _ROUNDS_TO_STOP_EARLY and high - low <= _NARROW * median
 
 
-def profile(
-    jobs: Sequence[Job], runner: Runner, record: Record, threads: Sequence[int], seconds: float
-) -> None:
-    """Judge the jobs on each backend, which has the first of `threads`, and time the model."""
-    whole = next(job for job in jobs if job.operator == WHOLE)
+def profile(jobs: Sequence[Job], runner: Runner, record: Record, seconds: float) -> None:
+    """Judge the jobs on each backend, and time the model on each count of threads."""
+    whole = next(job for job in jobs if job.early)
     wholes: list[tuple[BackendSpec, Result]] = []
     try:
         for name in runner.environment.backends:
             backend = runner.backend(name)
-            for result in runner.results(name, jobs):
+            own = {job.id: job for job in scenarios.for_backend(backend, jobs)}
+            timed = []
+            for result in runner.results(name, list(own.values())):
+                scenario = own[result.id].scenario
                 if result.id == whole.id:
                     wholes.append((backend, result))
+                elif scenario and scenario.is_asked_for and result.subgraph == whole.subgraph:
+                    timed.append((backend.with_threads(scenario.threads), result))
                 else:
                     record.add(result)
-            for count in threads[1:]:  # More threads are other kernels, which may be wrong.
-                job = replace(whole, id=f"{whole.id}/threads={count}")
-                with contextlib.closing(runner.on_variant(backend.with_threads(count))) as own:
-                    wholes.append((own.backend, own.judge([job])[0]))
+            wholes += timed
         ran = [n for n, (_, result) in enumerate(wholes) if result.verdict not in _CUT_SHORT]
         graph = whole.test().graph
         if not has_inputs(graph):
@@ -100,7 +102,7 @@ def timings(
     graph: Graph, backends: Sequence[BackendSpec], runner: Runner, seconds: float
 ) -> list[Timing | Crash | str]:
     """For each backend its times, or why it stopped running. Only one runs at a time."""
-    request, clocks = request_for(graph, as_shipped=True), Clocks()
+    request, clocks = request_for(graph, as_shipped=True), Clocks(runner.place)
     request = request.invoking(request.invokes[:1])
     subjects = [_Subject(runner.on_variant(backend)) for backend in backends]
     _take_turns(subjects, request, seconds / 4, lambda rounds: rounds >= _WARM_UP_ROUNDS, 1, clocks)
@@ -122,8 +124,18 @@ def timings(
         low, median, high = subject.interval()
         steps = tuple(_steps(graph, request, subject.runner, runner))
         threads = subject.runner.backend.threads or 1
-        found.append(Timing(median, low, high, subject.runs, *subject.start, threads, steps))
+        timing = Timing(median, low, high, subject.runs, *subject.start, threads, steps)
+        found.append(_with_cache(timing, request, subject.runner))
     return found
+
+
+def _with_cache(timing: Timing, request: Request, runner: BackendRunner) -> Timing:
+    loads = []
+    for _, backend in scenarios.caching(runner) if runner.backend.cache_options else ():
+        with contextlib.closing(runner.variant(backend)) as own, contextlib.suppress(LoadError):
+            answer = own.perform(functools.partial(_round, request))
+            loads += [answer.start.load_ms] if isinstance(answer, Round) else []
+    return replace(timing, cold_load_ms=loads[0], warm_load_ms=loads[1]) if loads[1:] else timing
 
 
 def _take_turns(

@@ -73,6 +73,7 @@ class Runner:
         self.backend = self._loader.backend
         self.without_opencl = self._loader.without_opencl
         self.on = self._loader.runner
+        self.choice, self.place = choice, self._loader.place
         self.on_variant = self._loader.variant_runner
         self._server = server
         self._workers = workers
@@ -85,6 +86,7 @@ class Runner:
 
     def __exit__(self, *exception: object) -> None:
         self._server.close()
+        self._loader.place.close()
         self._threads.shutdown(cancel_futures=True)
 
     def spread(
@@ -99,10 +101,14 @@ class Runner:
                 runners[key] = self.on(name)
             return runners[key]
 
+        def in_turn(item: Item) -> Answer:
+            with self._loader.place.turn():
+                return work(item, runner_of)
+
         pending: collections.deque[Future[Answer]] = collections.deque()
         most_pending = 1 if self._loader.exclusive else 2 * self._workers + 1
         for item in items:
-            pending.append(self._threads.submit(work, item, runner_of))
+            pending.append(self._threads.submit(in_turn, item))
             if len(pending) == most_pending:
                 yield pending.popleft().result()
         while pending:
@@ -112,6 +118,21 @@ class Runner:
 
     def results(self, name: str, jobs: Iterable[Job]) -> Iterator[Result]:
         """A result for each job, in the jobs' order whatever the number of workers."""
+        if not isinstance(jobs, list) or not any(job.early for job in jobs):
+            yield from self._in_order(name, jobs)
+            return
+        early: collections.deque[Result] = collections.deque()
+        try:
+            early += self._in_order(name, [job for job in jobs if job.early])
+            others = self._in_order(name, [job for job in jobs if not job.early])
+            for job in jobs:
+                yield early.popleft() if job.early else next(others)
+            next(others, None)  # So that it closes its workers.
+        except (KeyboardInterrupt, Exception):
+            yield from early
+            raise
+
+    def _in_order(self, name: str, jobs: Iterable[Job]) -> Iterator[Result]:
         waiting = iter(jobs)
         if name in self.environment.absent:
             yield from (self._told(self.skipped(name, job)) for job in waiting)
@@ -135,10 +156,9 @@ class Runner:
                 results[n] = self._told(self.annotated(job, known))
         new = [n for n in range(len(jobs)) if n not in results]
         try:
-            for place, result in runner.results(
-                [jobs[n] for n in new],
-                lambda job: resuming.task(job, sync=sync) if resuming else job,
-            ):
+            if resuming:
+                runner.task_for = functools.partial(resuming.task, sync=sync)
+            for place, result in runner.results([jobs[n] for n in new]):
                 result = self.annotated(jobs[new[place]], result)
                 results[new[place]] = self._told(resuming.add(result) if resuming else result)
         except (InputError, InternalError) as error:
@@ -185,13 +205,15 @@ class Runner:
             return result
         backend, (library, runtime) = self.backend(result.backend), self._defaults
         words = ["delegate-check", *job.origin, "--id", job.id, "--backend", backend.name]
-        if backend.library and backend.library != library:
+        words += ["--threads", ",".join(map(str, self.choice.threads))] * bool(self.choice.threads)
+        words += backend.board.arguments if backend.board else []
+        if backend.library and (backend.library != library or backend.board):
             words += ["--delegate", backend.library]
         if options := backend.given_options:
             words += ["--delegate-options", ";".join(f"{k}:{v}" for k, v in options.items())]
         words += backend.precision_flags
-        if self.environment.runtime != runtime:
-            words += ["--runtime", self.environment.runtime]
+        if self._server.argument != runtime:
+            words += ["--runtime", self._server.argument]
         if result.verdict is Verdict.TIMEOUT:
             words += ["--timeout", f"{self._timeout:g}"]
         return replace(result, command=shell.command(words))

@@ -43,7 +43,7 @@ def shrink(
     test, search = job.test(), _Search(failure, runner)
     if failure.verdict is Verdict.FLAKY:
         return job, failure
-    if test.parts or test.dataset:
+    if (test.parts or test.dataset) and not job.scenario:
         for own in (replace(test, parts=(), dataset=None), *(part.test for part in test.parts)):
             result = runner.attempt(narrowed := job.of(own))
             if search.is_alike(result, strictly=False):

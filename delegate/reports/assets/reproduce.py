@@ -109,25 +109,29 @@ def is_right(interpreter: Any, prefix: str, name: str, may_fill: bool) -> bool:
     return right
 
 
-def run(tflite: Any, backend: str, delegates: list[Any]) -> bool:
-    """Whether every invoke is right."""
+def load(tflite: Any, backend: str, delegates: list[Any]) -> Any:
     # An application gets XNNPACK for whatever its delegate declines.
     with_xnnpack = backend == "XNNPACK" or (fault["as_shipped"] and backend != "builtin")
     resolver = "BUILTIN" if with_xnnpack else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
-    on_gpu = backend == "WebGPU"
-    if on_gpu:
+    if backend == "WebGPU":
         from webgpu_interpreter import Interpreter
 
-        interpreter = Interpreter(
-            (here / "model.tflite").read_bytes(), fault["options"], fault["as_shipped"]
-        )
+        model = (here / "model.tflite").read_bytes()
+        interpreter = Interpreter(model, fault["options"], fault["as_shipped"])
     else:
         interpreter = tflite.Interpreter(
             model_path=str(here / "model.tflite"),
             experimental_delegates=delegates,
             experimental_op_resolver_type=tflite.OpResolverType[resolver],
+            num_threads=fault["threads"],
         )
     interpreter.allocate_tensors()
+    return interpreter
+
+
+def run(tflite: Any, backend: str, delegates: list[Any]) -> bool:
+    """Whether every invoke is right."""
+    interpreter, on_gpu = load(tflite, backend, delegates), backend == "WebGPU"
     delegated = on_gpu or any(n["op_name"] == "DELEGATE" for n in interpreter._get_ops_details())
     if not delegated and backend != "builtin":
         sys.exit("the delegate declined the model, so this shows nothing")
@@ -163,9 +167,13 @@ def main(argument: str = "") -> int:
     print(ascii(": ".join(filter(None, [fault["place"], fault["case"]])))[1:-1], flush=True)
     failure = FAULT if is_control or control_passes() else CONTROL_FAILS
     print("plain TFLite:" if is_control else f"{backend}:", flush=True)
-    delegates = [load_delegate(tflite, library)] if library else []
     try:
-        word = "right" if run(tflite, backend, delegates) else "WRONG"
+        if fault["scenario"] and not is_control:
+            play = importlib.import_module("scenarios").play
+            is_good = play(sys.modules[__name__], tflite, library)
+        else:
+            is_good = run(tflite, backend, [load_delegate(tflite, library)] if library else [])
+        word = "right" if is_good else "WRONG"
     except (RuntimeError, ValueError, MemoryError) as error:
         print(f"  {ascii(str(error).strip())[1:-1] or 'no message'}")
         word = "RAISED"

@@ -59,10 +59,10 @@ def write(
     for result in results:
         if result.verdict is not Verdict.SKIPPED:
             covers.add(result.backend)
-        elif previous and result.backend in previous.covers:
+        elif previous and result.backend in previous.covers and not result.scenario:
             continue  # An absent backend has shown nothing new.
         old = not_run.pop(key(result), None)
-        if result.verdict is not Verdict.PASS:
+        if result.verdict is not Verdict.PASS and not result.is_no_news:
             comment = old.comment if old and old.verdict is result.verdict else ""
             groups[comment].add(f"{Line(result.id, result.backend, result.verdict)}\n")
     for line in not_run.values():

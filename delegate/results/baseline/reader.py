@@ -150,7 +150,7 @@ class Baseline:
 
     def expected(self, result: Result) -> Verdict:
         line = self.lines.get(key(result))
-        return line.verdict if line else Verdict.PASS
+        return line.verdict if line else result.verdict if result.is_no_news else Verdict.PASS
 
     def check(self, result: Result) -> None:
         if line := self.lines.get(key(result)):

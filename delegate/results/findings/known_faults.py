@@ -39,7 +39,7 @@ class KnownFault:
         # That of several nodes does not say which operand is whose.
         signature = "" if result.operators else result.signature
         symptoms = [Symptom[name] for name in self.symptoms.split()]
-        said = result.note(Reason.RAISED, Reason.DIED)
+        said = result.note(Reason.RAISED, Reason.DIED, Reason.DOES_NOT_LOAD)
         return bool(
             (self.verdict, self.release) == (result.verdict, release)
             and set(BackendSpec(backend).members) <= set(self.backends.split())

@@ -31,6 +31,8 @@ class Feeding:
     signature: str = ""
     # Of sound, in hertz, for a model whose metadata does not give it.
     sample_rate: int | None = None
+    # Whether to look for leaks too, which takes hundreds of invokes.
+    leaks: bool = False
 
     def arguments(self) -> Iterator[str]:
         """As on the command line."""

@@ -19,7 +19,7 @@ from delegate.graph import reader
 from delegate.graph.graph import Graph, Node
 from delegate.results.reasons import Note, Reason
 from delegate.results.result import WHOLE, Result, Verdict
-from delegate.sources.model import model_inputs, model_tests, originals, sizes
+from delegate.sources.model import model_inputs, model_scenarios, model_tests, originals, sizes
 from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.model_subgraphs import observe_called
 from delegate.sources.model.model_values import Observed, Observer
@@ -78,7 +78,7 @@ class Model:
         self._paths, self._arguments = list(paths), list(feeding.arguments())
 
     @property
-    def _origin(self) -> tuple[str, ...]:
+    def origin(self) -> tuple[str, ...]:
         if len(self.feeding.paths) < len(self.feeding.inputs):
             return ()  # No command has those arrays.
         paths = (f"./{path}" if str(path).startswith("-") else str(path) for path in self._paths)
@@ -89,17 +89,19 @@ class Model:
         chosen = self.feeding.signature
         return [each for each in self.graph.entries() if chosen in ("", each.signature_key)]
 
-    def listed_jobs(self) -> list[Job]:
+    def listed_jobs(self, threads: Sequence[int] = ()) -> list[Job]:
         """They have their names, so that filters apply, but no values to run on."""
         called = {g.number: Observed(g) for entry in self.entries() for g in entry.reached()}
-        return self._jobs({g.number: Trials([Observed(g)]) for g in self.entries()}, called, {})
+        return self._jobs(
+            {g.number: Trials([Observed(g)]) for g in self.entries()}, called, {}, threads
+        )
 
     def jobs(self, runner: Runner, resources: contextlib.ExitStack) -> list[Job]:
         """Runs the model on the reference kernels. The jobs last until `resources` is closed."""
         like = self._like
         called: dict[int, Observed] = {}
         references: dict[int, Trials] = {}
-        with contextlib.closing(runner.on(PLAIN.name)) as builtin:
+        with contextlib.closing(runner.on_variant(PLAIN)) as builtin:
             observer = Observer(builtin, Store(resources), self.feeding.seed)
             try:
                 for entry in self.entries():
@@ -118,7 +120,7 @@ class Model:
                     observe_called(observer, observed.graph, called, self.graph)
             except InputError as error:
                 raise InputError(f"{self.path}: {error}") from None
-        return self._jobs(self.trials, called, references)
+        return self._jobs(self.trials, called, references, runner.choice.threads)
 
     def _tried(self, graph: Graph, entry: Graph, observer: Observer, runner: Runner) -> Trials:
         names = self._fed.samples if entry.number == self._fed.entry else ()
@@ -139,6 +141,7 @@ class Model:
         found: Mapping[int, Trials],
         called: Mapping[int, Observed],
         references: Mapping[int, Trials],
+        threads: Sequence[int],
     ) -> list[Job]:
         has_samples = bool(self._fed.samples)
 
@@ -157,7 +160,8 @@ class Model:
             for each in self.graph.subgraphs
         ]
         nodes: dict[int, list[Job]] = {}
-        wholes, ids = [], Ids()
+        wholes: list[Job] = []
+        ids = Ids()
         for entry in self.graph.entries():
             key = entry.signature_key if len(self.graph.entries()) > 1 else ""
             own_id = f"{self._label}/whole" + (f"/{ids.next(key)}" if entry.number else "")
@@ -175,9 +179,11 @@ class Model:
                 if each.number not in nodes:
                     nodes[each.number] = list(self._node_jobs(at_sizes, where))
             name = f"{WHOLE} {key}" if entry.number else WHOLE
-            job = Job(own_id, self._suite, name, WHOLE, given(test), self._origin)
+            job = Job(own_id, self._suite, name, WHOLE, given(test), self.origin)
             review = functools.partial(_review_whole, test.graph)
-            wholes.append(replace(job, subgraph=entry.number, signature_key=key, review=review))
+            job = replace(job, subgraph=entry.number, signature_key=key, review=review)
+            wholes += model_scenarios.jobs(job, own.other_size, threads, leaks=self.feeding.leaks)
+        wholes.sort(key=lambda job: not job.scenario)
         return [*(job for number in sorted(nodes) for job in nodes[number]), *wholes]
 
     def _node_jobs(self, at_sizes: Sequence[Observed], where: Placement) -> Iterator[Job]:
@@ -194,7 +200,7 @@ class Model:
                 f"{subgraph}node {node.number} {node.label}",
                 node.label,
                 given(test := model_tests.of_node(at_sizes, node)),
-                self._origin,
+                self.origin,
                 generated=True,
                 node=node.number,
                 subgraph=graph.number,
@@ -215,9 +221,9 @@ def _alike(entry: Graph, model: Trials, observer: Observer) -> Trials:
     for each in model.sizes:
         observed = observer.observe(originals.fed_alike(entry, each.graph), 0, vary=False)
         found.append(replace(observed, samples=each.samples))
-    if not (dataset := model.dataset):
-        return Trials(found)
-    return Trials(found, Dataset(originals.answered_alike(entry, dataset.graph), dataset.names))
+    if dataset := model.dataset:
+        dataset = Dataset(originals.answered_alike(entry, dataset.graph), dataset.names)
+    return Trials(found, dataset, found[-1].graph if len(found) > 1 else model.other_size)
 
 
 def _review_node(

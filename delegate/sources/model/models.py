@@ -11,7 +11,7 @@ from delegate.engine.run.job import Job
 from delegate.engine.run.runner import Runner
 from delegate.errors import InputError
 from delegate.files import visible_files
-from delegate.sources.model import input_files
+from delegate.sources.model import input_files, model_scenarios
 from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.model_file import Model
 from delegate.sources.naming import labels, slug
@@ -41,6 +41,8 @@ class Models:
         if all(model.misfit for model in self.models):
             raise InputError(self.models[0].misfit)
         self._feeding = feeding
+        named = (f"./{path}" if str(path).startswith("-") else str(path) for path in paths)
+        self._origin = ("model", *named, *feeding.arguments())
 
     def files(self) -> Iterator[Path]:
         """Those that the jobs come from."""
@@ -49,8 +51,8 @@ class Models:
             yield from input_files.in_folder(path)[0] if path.is_dir() else [path]
         yield from filter(None, [self._feeding.reference])
 
-    def listed_jobs(self) -> list[Job]:
-        return [job for model in self.models for job in model.listed_jobs()]
+    def listed_jobs(self, threads: Sequence[int] = ()) -> list[Job]:
+        return [job for model in self.models for job in model.listed_jobs(threads)]
 
     def jobs(self, runner: Runner, resources: contextlib.ExitStack) -> list[Job]:
         """Runs each on the reference kernels. The jobs last until `resources` is closed."""
@@ -60,7 +62,7 @@ class Models:
             runner.environment.inputs += (f"{model.path.name}: {note}" for note in model.notes)
             if model.misfit:
                 runner.environment.warn(f"{model.path.name} got seeded inputs: {model.misfit}")
-        return jobs
+        return model_scenarios.with_partners(jobs, self._origin)
 
 
 def outlines(jobs: Sequence[Job]) -> dict[str, list[str]]:

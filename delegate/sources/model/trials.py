@@ -27,6 +27,8 @@ class Trials(NamedTuple):
     # One for each size of its inputs. The first has the seeded invokes.
     sizes: Sequence[Observed]
     dataset: Dataset | None = None
+    # At a size other than the first's, if it can be resized. It need not be among `sizes`.
+    other_size: Graph | None = None
 
 
 def usual_invokes(graph: Graph) -> int:
@@ -65,7 +67,10 @@ def trials(
         found[0] = replace(found[0], whole_reason=problem)
     if sizes.is_stuck_at_one(graph, [each.graph.input_shapes() for each in found], fixed):
         found = _with_larger(found, graph.at(few[:1]) if few else graph, fixed, observer, seeded)
-    return Trials(found, dataset)
+    others = found[1:]
+    if not others and sizes.is_open(graph) and not found[0].whole_reason:
+        others = _with_larger(found, graph.at(few[:1]) if few else graph, (), observer, seeded)[1:]
+    return Trials(found, dataset, others[-1].graph if others else None)
 
 
 def _with_larger(

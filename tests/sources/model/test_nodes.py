@@ -51,7 +51,8 @@ def test_every_operator_with_an_entry_survives_cutting_and_random_data(tmp_path,
         fed = [tensor.data for tensor in case.operands if not (tensor.constant or tensor.variable)]
         np.savez(tmp_path / "inputs.npz", *fed)
         node, _ = jobs_of(model, *[tmp_path / "inputs.npz"] * bool(fed))
-        assert (result := builtin.attempt(node)).verdict == "pass", (name, result)
+        result = builtin.attempt(node)
+        assert result.verdict == "pass", (name, result)
         graph = node.test().graph
         answers = [graph.tensors[number].value() for number in graph.outputs]
         is_off = result.note(Reason.REFERENCE_KERNEL_IS_OFF)

@@ -1,4 +1,4 @@
-/* The part of TFLite's C ABI that the faulty delegate needs, as of TFLite 2.14 and later.
+/* The part of TFLite's C ABI that the agent and the tests' delegates need, as of TFLite 2.14 and later.
  * Only the order and size of the fields bind; those that are not used have no type here. */
 #ifndef TFLITE_ABI_H
 #define TFLITE_ABI_H

@@ -1,4 +1,4 @@
-"""Reading the times of its layers that Arm NN prints after each invoke."""
+"""Reading what Arm NN prints: why it does not load, and the times of its layers."""
 
 import json
 import re
@@ -8,10 +8,31 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from delegate.backends.interface import Layer
+from delegate.backends.spec import BackendSpec
+from delegate.errors import LoadError
 
+_LACKS_IT = "No known backend"
+_HOW_TO_GET = {
+    "CpuRef": "use an Arm NN built with ARMNNREF=1 (Debian: libarmnn-cpuref-backend33)",
+    "CpuAcc": "use an Arm CPU and an Arm NN built with ARMCOMPUTENEON=1 (Debian: "
+    "libarmnn-cpuacc-backend33); on x86, docker/cross-test --arch arm64",
+    "GpuAcc": "use an OpenCL GPU and an Arm NN built with ARMCOMPUTECL=1 (Debian: "
+    "libarmnn-gpuacc-backend33); on x86, docker/cross-test --arch arm64",
+}
+_HOW_TO_GET_OTHERS = (
+    "use the Arm NN of the backend's vendor; if the backend is a library of its own, give "
+    "--delegate-options dynamic-backends-path:FOLDER"
+)
 # As in `fused-ReLu:1-into-Convolution2d:1_NeonConvolution2dWorkload_Execute_#71`.
 _LAYER = re.compile(r"(.*?)(?:_[A-Za-z0-9]+Workload)?_Execute_#\d+")
 _CONSTANT = re.compile(r"(Constant\w*|\w+Bias):\d+")
+
+
+def explained(error: LoadError, spec: BackendSpec, member: str) -> LoadError:
+    cause = f"{member} does not load: " * (len(spec.members) > 1) + error.cause
+    if _LACKS_IT in cause:
+        return LoadError(cause, remedy=_HOW_TO_GET.get(member, _HOW_TO_GET_OTHERS), absent=True)
+    return LoadError(cause)
 
 
 def layers(printed: Iterable[str]) -> list[Layer]:

@@ -1,0 +1,1 @@
+"""A backend on another machine, behind a small agent that is reached through ssh or adb."""

@@ -1,0 +1,121 @@
+"""Boards with no Python, from .ci/make-boards, behind a real sshd or adbd on loopback."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))
+
+
+def descendants(pid):
+    found = []
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            for child in map(int, listing.read_text().split()):
+                found += [child, *descendants(child)]
+    return found
+
+
+class Board:
+    """`folder` is its /opt, and `folder/tmp` its /tmp. `env` has an ssh that trusts it."""
+
+    def __init__(self, root, folder, banner="", mount_options="rw"):
+        self.root, self.folder, self.port = root, folder, free_port()
+        self.url, self.tmp = f"ssh://root@127.0.0.1:{self.port}", folder / "tmp"
+        for name in ("tmp", "bin"):
+            (folder / name).mkdir(parents=True)
+        for key in ("host", "user"):
+            subprocess.run(
+                ["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True
+            )
+        self.script(
+            "enter",
+            f"""exec unshare -m sh -c '
+            mount --bind {folder} {root}/opt; mount --bind -o {mount_options} {self.tmp} {root}/tmp
+            mount -o bind,ro {root}/root {root}/root
+            mount --rbind /proc {root}/proc; mount --rbind /dev {root}/dev
+            mount -t tmpfs -o ro none {root}/dev/shm
+            exec env -i HOME=/root PATH=/bin /usr/sbin/chroot {root} "$@"' sh "$@"
+            """,
+        )
+        self.script(
+            "login",
+            f'printf %s {shlex.quote(banner)}; exec {folder}/enter sh -c "$SSH_ORIGINAL_COMMAND"',
+        )
+        (folder / "sshd").write_text(
+            f"ListenAddress 127.0.0.1:{self.port}\nHostKey {folder}/host\nPidFile none\n"
+            f"AuthorizedKeysFile {folder}/user.pub\nStrictModes no\nForceCommand {folder}/login\n"
+        )
+        (folder / "known").write_text(f"* {(folder / 'host.pub').read_text()}")
+        (folder / "ssh").write_text(
+            f"IdentityFile {folder}/user\nUserKnownHostsFile {folder}/known\nBatchMode yes\n"
+        )
+        self.script("bin/ssh", f'exec {shutil.which("ssh")} -F {folder}/ssh "$@"')
+        self.env = {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
+        self.server = None
+
+    def script(self, name, text):
+        (self.folder / name).write_text(f"#!/bin/sh\n{text}\n")
+        (self.folder / name).chmod(0o755)
+
+    def install(self, library):
+        """Its path on the board."""
+        shutil.copy(library, self.folder)
+        return f"/opt/{Path(library).name}"
+
+    def start(self):
+        Path("/run/sshd").mkdir(exist_ok=True)
+        self.server = subprocess.Popen(["/usr/sbin/sshd", "-Df", self.folder / "sshd"])
+        wait_until(lambda: listens(self.port))
+        return self
+
+    def processes(self, word=b""):
+        """Those that run in its root with its /opt."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                is_ours = (process / "root/opt").samefile(self.folder)
+                found += [int(process.name)] * (
+                    is_ours and word in (process / "cmdline").read_bytes()
+                )
+        return found
+
+    def kill(self, pids):
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+    def cut_links(self):
+        self.kill(set(descendants(self.server.pid)) - set(self.processes()))
+
+    def stop(self):
+        """As when it loses power."""
+        everything = [*descendants(self.server.pid), *self.processes()]
+        self.server.kill()
+        self.server.wait()
+        self.kill(everything)
+
+    def is_clean(self):
+        return not self.processes() and not list(self.tmp.iterdir())
