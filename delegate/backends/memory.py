@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from delegate.backends.execution import Memory
+from delegate.workers.fork_server import BLOCKS_AT_HAND
 
 STATUS = "/proc/self/status"
 
@@ -28,10 +29,21 @@ def own_status() -> str:
 def own() -> Memory:
     heap = 0
     if _MALLINFO:
+        _settle()
         fields = _MALLINFO().at
         heap = fields[4] + fields[7]
     return Memory(heap, field(own_status(), "VmRSS"))
 
 
-if _MALLINFO := getattr(ctypes.CDLL(None), "mallinfo", None):
+def _settle() -> None:
+    """glibc counts the small blocks that it keeps at hand as in use, so it is made to keep all."""
+    for size in range(24, 1040, 16):
+        for block in [_LIBC.malloc(size) for _ in range(BLOCKS_AT_HAND)]:
+            _LIBC.free(block)
+    _LIBC.malloc_trim(0)
+
+
+_LIBC = ctypes.CDLL(None)
+_LIBC.malloc.restype, _LIBC.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+if _MALLINFO := getattr(_LIBC, "mallinfo", None):
     _MALLINFO.restype = _Heap

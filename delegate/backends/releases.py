@@ -50,10 +50,6 @@ def facts(version: str, path: str, compute_library: str) -> Facts:
     return Facts({name: value for name, value in found.items() if value})
 
 
-def may_hold_compute_library(path: str) -> bool:
-    return bool(_MAY_HOLD_COMPUTE_LIBRARY.search(os.path.basename(path)))
-
-
 def release_of(version: str) -> str:
     """Such as `23.08` or `after 24.11`, from Arm NN's ABI version."""
     numbers = (*map(int, version.split(".")), 0)[:2]
@@ -69,16 +65,20 @@ def release_of(version: str) -> str:
 def compute_library() -> str:
     """As its build named itself, such as `v24.11`. Empty if none is loaded, or it does not say."""
     for path in mapped_files():
-        if may_hold_compute_library(path):
+        if _MAY_HOLD_COMPUTE_LIBRARY.search(os.path.basename(path)):
             with (
                 contextlib.suppress(OSError),
                 open(path, "rb") as file,
                 mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
             ):
                 if (start := content.find(_BUILD_INFORMATION)) >= 0:
-                    found = re.search(rb"=([\w.+-]*)", content[start : start + 80])
-                    return found[1].decode() if found else ""
+                    return compute_library_in(content[start : start + 80])
     return ""
+
+
+def compute_library_in(build_information: bytes) -> str:
+    found = re.match(_BUILD_INFORMATION + rb"([\w.+-]*)", build_information)
+    return found[1].decode() if found else ""
 
 
 def mapped_files() -> list[str]:

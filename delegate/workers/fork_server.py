@@ -20,10 +20,11 @@ _BOOTSTRAP = (
     "import sys; fd, argument, modules, *sys.path = sys.argv[1:];"
     "from delegate.workers.serving import serve; serve(int(fd), argument, modules.split())"
 )
+BLOCKS_AT_HAND = 500
 _ALLOCATOR = (
     # Each interpreter makes and frees hundreds of small blocks for its table of operators, and
     # glibc keeps only seven of a size at hand.
-    "glibc.malloc.tcache_count=500",
+    f"glibc.malloc.tcache_count={BLOCKS_AT_HAND}",
     # A large case's arrays would go back to the kernel, and be faulted in again for the next.
     f"glibc.malloc.mmap_threshold={4 * 2**20}",
     f"glibc.malloc.trim_threshold={16 * 2**20}",

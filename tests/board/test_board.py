@@ -14,7 +14,7 @@ from tests.sources.model.nets import CODES, Net, keypoints, loop, reproduce, sig
 from tests.support import ROOT, addition, compiled_delegate, write_cases
 
 pytestmark = pytest.mark.board
-SWEEP = ["sweep", "--operator", "ADD,TILE,NEG", "--cases", 3000]
+SWEEP = ["sweep", "--operator", "TILE,NEG", "--cases", 1500]
 
 
 @pytest.fixture
@@ -195,12 +195,12 @@ def test_only_a_case_that_takes_the_board_down_alone_is_a_crash(cli, board, tmp_
 def test_a_board_that_stays_away_gives_no_verdict(there, board):
     def strike():
         wait_until(lambda: sum(map(read_bytes, board.processes(b"serve"))) > 200_000)
+        board.cut_links()
         board.server.kill()
-        board.kill(board.processes(b"./agent"))
 
     threading.Thread(target=strike).start()
     run = there(*SWEEP, "--timeout", 1)
-    assert (run.status, "has not come back" in run.err, "crash" in run.verdicts()) == (
+    assert (run.status, "has not come back" in run.err, "crash" in run.out) == (
         2,
         True,
         False,

@@ -27,6 +27,7 @@ typedef struct {
 
 static const char *fault = "none", *cache_file;
 static Partition *last;
+static int cached;
 static void *volatile kept;
 
 static bool is(const char *name) { return !strcmp(fault, name); }
@@ -70,7 +71,7 @@ static Status invoke(Context *context, Node *node) {
   Tensor *tensors = own->context->tensors;
   own->invokes++;
   if (is("second_invoke") && own->invokes == 2) abort();
-  if (is("leak") || (is("fills_cache") && own->invokes <= 300)) keep(2048);
+  if (is("leak") || (is("fills_cache") && cached++ < 300)) keep(2048);
   for (int n = 0; n < own->size; n++) {
     bool is_swapped = is("cache") && own->from_cache && own->size > 1 && n < 2;
     Tensor *output = &tensors[own->nodes[is_swapped ? 1 - n : n].output];

@@ -61,9 +61,8 @@ def bits(arrays):
 
 def resized(path, value, resolver):
     """The first output, with the first input resized to this value."""
-    tflite, _ = runtimes.load(runtimes.choose(None))
-    kind = tflite.OpResolverType[resolver]
-    interpreter = tflite.Interpreter(str(path), experimental_op_resolver_type=kind)
+    kind = runtime.OpResolverType[resolver]
+    interpreter = runtime.Interpreter(str(path), experimental_op_resolver_type=kind)
     interpreter.resize_tensor_input(
         index := interpreter.get_input_details()[0]["index"], value.shape
     )

@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -195,6 +196,20 @@ static void *library_at(const char *path) {
   return library;
 }
 
+/* Of a C++ function that gives a std::string, which keeps a short text in itself. */
+static void put_string_from(void *library, const char *name) {
+  typedef struct { char *data; size_t size; char own[16]; } String;
+  String (*function)(void) = dlsym(library, name);
+  String found = function ? function() : (String){0};
+  put_text(found.size < sizeof found.own ? found.own : found.data);
+}
+
+static int ask_compute_library(struct dl_phdr_info *loaded, size_t size, void *unused) {
+  if (!strstr(loaded->dlpi_name, "libarm_compute.so")) return 0;
+  void *library = dlopen(loaded->dlpi_name, RTLD_LAZY | RTLD_NOLOAD);
+  return put_string_from(library, "_ZN11arm_compute17build_informationB5cxx11Ev"), 1;
+}
+
 /* Each text that it gives tells the PC that one more part has loaded. */
 static void open_libraries(void) {
   char *runtime = text(), *path = text();
@@ -213,11 +228,8 @@ static void open_libraries(void) {
   Delegate *(*create)(char **, char **, size_t, void *) = symbol(library, "tflite_plugin_create_delegate");
   destroy_delegate = symbol(library, "tflite_plugin_destroy_delegate");
   if (has_failed) return;
-  /* armnn::GetVersion() gives a std::string, which keeps a short text in itself. */
-  typedef struct { char *data; size_t size; char own[16]; } String;
-  String (*armnn_version)(void) = dlsym(library, "_ZN5armnn10GetVersionB5cxx11Ev");
-  put_text(armnn_version ? armnn_version().own : "");
-  must((delegate = create(keys, values, count, say_plainly)));
+  put_string_from(library, "_ZN5armnn10GetVersionB5cxx11Ev");
+  if (must((delegate = create(keys, values, count, say_plainly)))) dl_iterate_phdr(ask_compute_library, NULL);
 }
 
 /* Models. The user's own files are kept in the folder, and others copy their weights from one. */

@@ -94,6 +94,7 @@ class Agent:
         return cause if library in cause else f"{library}: {cause}"
 
     def shell(self, script: str, *arguments: str) -> bytes:
+        self._trace.enter(Stage.LOAD, in_judge=True)  # A slow board takes a while over a digest.
         try:
             return ask(self.board, script, *arguments)
         except Lost as why:
@@ -302,16 +303,9 @@ class OnBoard(Backend):
         return [path for path in releases.files_in(maps) if releases.is_library(path)]
 
     def facts(self) -> Facts:
-        runtime, *rest = self._agent.texts
-        mapped = self._mapped() if self._spec.library else []
-        version, path = releases.armnn_among(mapped)
-        holders = filter(releases.may_hold_compute_library, mapped)
-        script = "grep -h -a -o 'arm_compute_version=[[:alnum:]_.+-]*' \"$@\" | head -n 1"
-        version = "".join(rest) or version
-        built = (
-            self._agent.shell(script, *holders).decode(errors="replace") if version and path else ""
-        )
-        facts = releases.facts(version, path, built.strip().partition("=")[2])
+        runtime, own, built = (*self._agent.texts, "", "")[:3]
+        version, path = releases.armnn_among(self._mapped() if self._spec.library else ())
+        facts = releases.facts(own or version, path, releases.compute_library_in(built.encode()))
         return Facts({**facts.found, "runtime_version": runtime})
 
     def libraries(self) -> dict[str, str]:

@@ -126,7 +126,7 @@ class Connection(Place):
                     "usual folders; name its TFLite C library with --board-runtime"
                 )
             folder = _install(
-                channel, building.agent(architecture, c_library, board.compiler), board
+                channel, building.agent(architecture, c_library, board.compiler), board, name
             )
         except BaseException:
             channel.close(2)
@@ -177,7 +177,9 @@ class Connection(Place):
             )
             while time.monotonic() < deadline and not self._closed.is_set():
                 try:
+                    earlier = Installed.on(self._board).folder
                     self._connect()
+                    self._ask('rm -rf "$1"', earlier)  # Its shell may have been killed outright.
                     return
                 except Lost as lost:
                     why = str(lost)
@@ -222,7 +224,7 @@ class Connection(Place):
             self._channel = None
 
 
-def _install(channel: Channel, agent: bytes, board: Board) -> str:
+def _install(channel: Channel, agent: bytes, board: Board, name: str) -> str:
     """Gives its folder."""
     channel.send(b"%d\n" % len(agent))
     problems = []
@@ -230,7 +232,7 @@ def _install(channel: Channel, agent: bytes, board: Board) -> str:
         word, _, rest = channel.until(b"\n").decode(errors="replace").partition(" ")
         if word == "send":
             channel.send(agent)
-        elif word == "in":
+        elif word == "in" and rest.endswith(f"/{name}"):
             return rest
         elif word == "not":
             problems.append(rest)

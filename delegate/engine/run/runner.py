@@ -191,7 +191,10 @@ class Runner:
         for name in self.environment.backends:
             with contextlib.closing(self.on(name)) as runner:
                 answer = runner.perform(_libraries)
-            found |= answer if isinstance(answer, dict) else {}
+            # What cannot be told must not pass for the same.
+            found |= (
+                answer if isinstance(answer, dict) else {f"{name}'s libraries": str(time.time())}
+            )
         return found
 
     @functools.cached_property

@@ -81,6 +81,7 @@ class Observer:
         observed, spreads = self._observed(fed, capture)
         maker = Maker(graph, self._seed, cautious=cautious)
         flat = observed.flat
+        not_numbers = {number for number in flat if spreads[number] == Spread()}
         found: list[tuple[Span, int]] = []
         for draw in ((span, seeded + n) for n, span in enumerate(_SPANS) if vary):
             if not flat:
@@ -92,10 +93,14 @@ class Observer:
             joined = {n: each.joined(others.get(n, each)) for n, each in spreads.items()}
             if (left := variation.flat(graph, joined)) != flat:
                 flat, spreads, found = left, joined, [*found, draw]
+        if found and not_numbers - flat:  # Kernels may differ on NaN, which no real input gives.
+            draws = [(found[0][0], invoke) for _, invoke in draws[1:]]
         if found:
             fed = self._fed(graph, [*draws, *found], maker)
             observed, _ = self._observed(fed, self._whole(fed))
-        return replace(observed, takes_only_given=bool(seeded and not (draws or capture.problem)))
+        return replace(
+            observed, takes_only_given=bool(seeded and not (draws or found or capture.problem))
+        )
 
     def answered(self, graph: Graph) -> Graph:
         """With the reference's outputs for each of any number of invokes. Raises Unsupported."""

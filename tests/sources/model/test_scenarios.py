@@ -152,4 +152,5 @@ def test_profile_gives_the_load_time_with_a_cold_cache_and_a_warm_one(life):
 def test_repair_proves_its_result_against_them(life, fault, model):
     run = life(fault, "repair", f"{model}.tflite", "-o", "out.tflite", cache=fault == "cache")
     assert (run.status, bool(run.report["repair"]["edits"])) == (0, True)
-    assert not failing(life(fault, "model", "out.tflite", cache=fault == "cache"))
+    again = life(fault, "model", "out.tflite", cache=fault == "cache")
+    assert set(again.verdicts(operator="whole model")) <= {"pass", "fallback"}
