@@ -72,12 +72,13 @@ def run(
     board: str | None = None,
     board_runtime: str | None = None,
     board_reset: str | None = None,
+    compile: str = "",
 ) -> list[Result]:
     """Run each case on each backend, in worker processes. With no backends, on those available."""
     ids = Ids()
     jobs = [_job(case, ids) for case in cases]
     where = address.parse(board, board_runtime, board_reset)
-    choice = _choice(backends, delegate, delegate_options, threads, where)
+    choice = _choice(backends, delegate, delegate_options, threads, where, compile)
     return _results(
         lambda *_: list(on_each_count(jobs, choice.threads)), choice, runtime, workers, timeout
     )
@@ -104,6 +105,7 @@ def check_model(
     board: str | None = None,
     board_runtime: str | None = None,
     board_reset: str | None = None,
+    compile: str = "",
 ) -> list[Result]:
     """What `delegate-check model` finds: results for the nodes, the scenarios and the whole."""
     if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping):
@@ -116,7 +118,9 @@ def check_model(
         given, invokes, 0, original, shapes or {}, pixel_range, signature, sample_rate
     )
     where = address.parse(board, board_runtime, board_reset)
-    choice = _choice(backends, delegate, delegate_options, threads, where, precision, steps)
+    choice = _choice(
+        backends, delegate, delegate_options, threads, where, compile, precision, steps
+    )
     with contextlib.ExitStack() as samples:
         models = Models([Path(path) for path in paths], feeding, samples)
         return _results(models.jobs, choice, runtime, workers, timeout)
@@ -128,6 +132,7 @@ def _choice(
     options: Mapping[str, str] | None,
     threads: int | Iterable[int],
     board: address.Board | None,
+    compile: str,
     precision: str | None = None,
     steps: int = 0,
 ) -> backend_names.Choice:
@@ -135,7 +140,9 @@ def _choice(
     library = os.fspath(delegate) if delegate else None
     listed = [threads] if isinstance(threads, int) else threads
     counts = backend_names.parse_threads(",".join(map(str, listed)) or None)
-    return backend_names.choose(names, library, options or {}, precision, steps, counts, board)
+    return backend_names.choose(
+        names, library, options or {}, precision, steps, counts, board, compile
+    )
 
 
 def _results(

@@ -26,9 +26,21 @@ class Run(NamedTuple):
     report: dict | None
 
     @property
-    def results(self):
+    def with_scenarios(self):
         assert self.report, self.err
         return self.report["results"]
+
+    @property
+    def results(self):
+        """Without the scenarios of a whole model, unless they fail."""
+        failures = ("wrong", "error", "crash", "timeout", "flaky")
+        return [
+            result
+            for result in self.with_scenarios
+            if not result["name"].startswith("whole model")
+            or "scenario" not in result
+            or result["verdict"] in failures
+        ]
 
     def verdicts(self, **where):
         """How many results have each verdict, among those with these field values."""

@@ -30,14 +30,31 @@ def open_bench(runtime: str, spec: BackendSpec, trace: Trace) -> Iterator[Bench]
     """Raises LoadError."""
     reference = reference_kernels(runtime, trace)
     plain = Interpreter(runtime, PLAIN, trace, is_judge=spec != PLAIN)
-    subject: Backend = plain
-    control = subject
-    if spec.board:
-        from delegate.backends.board.backend import open_backends
-
-        control, subject = open_backends(spec, trace)
-    elif spec != PLAIN:
-        subject = importlib.import_module(spec.kind.module).open_backend(runtime, spec, trace)
+    control, subject = _opened(runtime, spec, trace, plain)
     trace.take_log()
     with contextlib.closing(subject):
         yield Bench(spec, reference, plain, control, subject)
+
+
+def _opened(
+    runtime: str, spec: BackendSpec, trace: Trace, plain: Interpreter
+) -> tuple[Backend, Backend]:
+    """The control and the subject. Only the modules that they need are imported."""
+    if spec.kind.is_compiler or spec.compile:
+        from delegate.backends.compilers.compiling import Compiling
+
+        module = (
+            spec.kind.module if spec.kind.is_compiler else "delegate.backends.compilers.command"
+        )
+        compiler = importlib.import_module(module).compiler(spec)
+        control, inner = (
+            _opened(runtime, spec.behind_compiler, trace, plain) if spec.library else (plain, None)
+        )
+        return control, Compiling(spec, compiler, inner, plain, trace)
+    if spec.board:
+        from delegate.backends.board.backend import open_backends
+
+        return open_backends(spec, trace)
+    if spec == PLAIN:
+        return plain, plain
+    return plain, importlib.import_module(spec.kind.module).open_backend(runtime, spec, trace)

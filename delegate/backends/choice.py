@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+import shutil
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +23,10 @@ from delegate.errors import InputError
 from delegate.spelling import suggestion
 
 NAMES = tuple(name for kind in table.KINDS for name in kind.names)
+SHORT_LIST = (
+    *(name for name in NAMES if name not in table.VELA.names),
+    "Ethos-U55-128 and its like",
+)
 ARMNN_LIBRARY = "libarmnnDelegate.so"
 # Only some builds of Arm NN have the others, so those are tried only when they are named.
 _USUAL_OF_ARMNN = ("CpuRef", "CpuAcc", "GpuAcc")
@@ -77,7 +83,7 @@ def _spelt_alone(word: str) -> str:
         known = _SPELLINGS.get(other[1].lower(), "")
         return known if known in table.ARMNN.names else OTHER_OF_ARMNN + other[1]
     raise InputError(
-        f"unknown backend {word!r}{suggestion(word, NAMES)}; choose from {', '.join(NAMES)}, "
+        f"unknown backend {word!r}{suggestion(word, NAMES)}; choose from {', '.join(SHORT_LIST)}, "
         f"or give {OTHER_OF_ARMNN}NAME for another of Arm NN's"
     )
 
@@ -122,6 +128,7 @@ def choose(
     steps: int = 0,
     threads: Sequence[int] = (),
     board: Board | None = None,
+    compile: str = "",
 ) -> Choice:
     """With no `precision`, each backend gets the one that its options ask for."""
     chosen, path = canonical(names), (library or ARMNN_LIBRARY) if board else find_library(library)
@@ -134,32 +141,56 @@ def choose(
         chosen = chosen or in_options
     named = bool(chosen)
     of_library = _USUAL_OF_ARMNN if of_armnn else [ANY_LIBRARY.name]
+    if compile:
+        _check_compile(compile, library)
+        chosen = chosen or list(of_library)
     specs = list(map(BackendSpec, chosen or [PLAIN.name, DEFAULT.name, *of_library]))
-    claimed = {key for spec in specs for key in spec.kind.switches}
+    settings = {s.name: replace(s, options=options).settings for s in specs}
+    claimed = {key for spec in specs for key in (*spec.kind.switches, *settings[spec.name])}
     for_library = {key: value for key, value in options.items() if key not in claimed}
 
     def configured(spec: BackendSpec) -> BackendSpec:
-        if not spec.kind.takes_library:
-            return replace(spec, options=_switches(spec.kind, options))
+        if not (spec.kind.takes_library or (spec.kind.is_compiler and library)):
+            return replace(spec, options=_switches(spec.kind, options) | settings[spec.name])
         # It goes first, so that Arm NN knows the backends when it reads their options.
         first = {"backends": ",".join(spec.members)} if spec.kind is table.ARMNN else {}
         cache = {key: value for key, value in for_library.items() if _CACHE.search(key)}
         cache = {} if all(map(is_switch, cache.values())) else cache
         rest = {key: value for key, value in for_library.items() if key not in cache}
-        return replace(spec, library=path, options=first | rest | first, cache_options=cache)
+        return replace(
+            spec,
+            library=path,
+            options=first | rest | first | settings[spec.name],
+            cache_options=cache,
+            compile="" if spec.kind.is_compiler else compile,
+        )
 
     def judged(spec: BackendSpec) -> BackendSpec:
         float16 = precision == "float16" if precision else spec.lowers_precision
         return replace(spec, precision=Precision(float16, steps), precision_named=bool(precision))
 
     def placed(spec: BackendSpec) -> BackendSpec:
-        if board and not spec.kind.on_boards:
-            raise InputError(f"{spec.name} runs on this machine alone, so it takes no --board")
+        if board and not (spec.kind.on_boards and spec.runs_on_a_device):
+            raise InputError(
+                f"{spec.name} runs nothing on a --board"
+                + " without --delegate" * spec.kind.is_compiler
+            )
         return replace(spec.with_threads(threads[0]) if threads else spec, board=board)
 
     library_named = bool(library or (os.environ.get("ARMNN_DELEGATE") and not board))
     backends = tuple(placed(judged(configured(spec))) for spec in specs)
     return Choice(backends, named, library_named, options, tuple(threads), board)
+
+
+def _check_compile(command: str, library: str | None) -> None:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"--compile {command!r}: {error}") from None
+    if not library or "{input}" not in command or "{output}" not in command:
+        raise InputError("--compile needs {input} and {output} in its command, and a --delegate")
+    if not shutil.which(words[0]):
+        raise InputError(f"--compile: there is no command {words[0]!r}")
 
 
 def _of_armnn(names: Iterable[str]) -> set[str]:

@@ -45,6 +45,8 @@ class Environment:
     shards: list[str] = field(default_factory=list)
     armnn_release: str = ""
     compute_library: str = ""
+    # The compilers that models went through, with their versions.
+    compiler: str = ""
     # With --board: the runtime on the PC, whose reference kernels say what is right.
     reference: str = ""
     # The backends of a delegate library that the user named.
@@ -62,7 +64,8 @@ class Environment:
         self.other_runtimes = [str(copy) for copy in runtimes.installations() if copy != taken]
 
     def note(self, facts: "Facts") -> None:
-        vars(self).update(facts.found)
+        compilers = [*self.compiler.split("; "), facts.found.get("compiler", "")]
+        vars(self).update(facts.found, compiler="; ".join(filter(None, dict.fromkeys(compilers))))
         for part, how in facts.emulated.items():
             if how not in self.emulated.get(part, ""):
                 self.emulated[part] = "; ".join(filter(None, [self.emulated.get(part), how]))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from delegate.case import Array
+from delegate.results.result import Estimate
 from delegate.workers.trace import Crash, Crashed, Stage
 
 
@@ -32,6 +33,15 @@ class PlanEntry(NamedTuple):
         return self.node is None and not self.by_default
 
 
+class NotRun(enum.Enum):
+    """Why a model that was compiled gave no outputs."""
+
+    ONLY_COMPILED = enum.auto()
+    # Some node was declined, and nothing else can run it.
+    NO_CPU = enum.auto()
+    NO_STATE = enum.auto()
+
+
 class Memory(NamedTuple):
     """In bytes."""
 
@@ -56,6 +66,8 @@ class Execution:
     refusal: str = ""
     log: str = ""
     plan: list[PlanEntry] = field(default_factory=list)
+    not_run: NotRun | None = None
+    estimate: Estimate | None = None
     # For each `Measure`.
     memory: list[Memory] = field(default_factory=list)
     # Some tensor's shape is known only at run time. Looked for only in a request with no invoke.

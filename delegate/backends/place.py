@@ -1,8 +1,10 @@
 """Where backends run, as the main process sees it: this machine, or a board."""
 
 import contextlib
+import functools
 import tempfile
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from delegate.backends.board.address import Board
@@ -16,12 +18,19 @@ class Place:
 
     sysfs = Path("/sys")
 
+    def __init__(self) -> None:
+        self._resources = contextlib.ExitStack()
+
+    @functools.cached_property
+    def _scratch(self) -> str:
+        return self._resources.enter_context(Place.private_folder(self))
+
     def open(self, environment: Environment) -> None:
         """Make it ready, once, and note its facts. Raises InputError."""
 
     def located(self, backend: BackendSpec) -> BackendSpec:
         """With all that a worker needs in order to reach it."""
-        return backend
+        return replace(backend, scratch=self._scratch) if backend.compiles else backend
 
     def recover(self) -> None:
         """Reach it again, if it was lost. Raises InputError."""
@@ -52,6 +61,7 @@ class Place:
 
     def close(self) -> None:
         """Leave nothing behind."""
+        self._resources.close()
 
 
 def place_for(board: Board | None, timeout: float) -> Place:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from delegate.case import Array
+from delegate.graph.graph import Graph
 
 
 class Load(NamedTuple):
@@ -21,6 +22,8 @@ class Load(NamedTuple):
     signatures: Mapping[int, tuple[str, str, int]] = {}
     # Where the model's weights are in the user's file: its path, an offset and a size for each.
     weights: Sequence[tuple[str, int, int]] = ()
+    # The subgraph that will be invoked, for a compiler.
+    graph: Graph | None = None
 
 
 class Allocate(NamedTuple):

@@ -1,10 +1,11 @@
 """A backend as the user chose it, and all that code outside this folder may ask about it."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from delegate.backends import table
+from delegate.backends import npu_options, table
 from delegate.backends.board.address import Board
 from delegate.backends.precision import USUAL, Precision, lowers_precision
 from delegate.backends.table import Kind
@@ -32,6 +33,10 @@ class BackendSpec:
     cache_options: Mapping[str, str] = field(default_factory=dict)
     # Where it runs, if not on this machine.
     board: Board | None = None
+    # A vendor's compiler, which each model goes through before the delegate gets it.
+    compile: str = ""
+    # Once it is loaded: a folder on this machine that lasts as long as the run.
+    scratch: str = ""
 
     @property
     def kind(self) -> Kind:
@@ -63,9 +68,53 @@ class BackendSpec:
         return replace(PLAIN, board=self.board)
 
     @property
+    def compiles(self) -> bool:
+        """It compiles a model for one size, and has no regard for a pin."""
+        return self.kind.compiles or bool(self.compile)
+
+    @property
+    def runs_on_a_device(self) -> bool:
+        """As an application would have it. Otherwise it is simulated, or only compiles."""
+        return not self.kind.simulated and bool(self.library or not self.kind.is_compiler)
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """Those of its options that are not for a delegate library."""
+        return {k: v for k, v in self.options.items() if re.fullmatch(self.kind.settings, k)}
+
+    @property
+    def behind_compiler(self) -> "BackendSpec":
+        """What runs the compiled model."""
+        options = {key: value for key, value in self.options.items() if key not in self.settings}
+        name = ANY_LIBRARY.name if self.kind.is_compiler else self.name
+        return replace(self, name=name, options=options, compile="")
+
+    @property
+    def compile_command(self) -> list[str]:
+        """For a reproducer. `{output}` is `{folder}/model_vela.tflite`."""
+        if not self.kind.is_compiler:
+            return shlex.split(self.compile)
+        flags = (word for key, value in self.settings.items() for word in (f"--{key}", value))
+        return [
+            "vela",
+            "{input}",
+            "--accelerator-config",
+            self.name.lower(),
+            "--output-dir",
+            "{folder}",
+            *flags,
+        ]
+
+    @property
     def for_reproducer(self) -> str:
         """The module of this folder that a reproducer needs a copy of, if any."""
         return self.kind.for_reproducer
+
+    @property
+    def options_for_reproducer(self) -> dict[str, str]:
+        if self.kind is table.NPU:
+            return npu_options.completed(self.options)
+        return dict(self.behind_compiler.options)
 
     @property
     def is_armnn(self) -> bool:
@@ -115,6 +164,8 @@ class BackendSpec:
 
     @property
     def lowers_precision(self) -> bool:
+        if self.kind is table.NPU:  # NPUs have no float32, but a CPU in the place of one has.
+            return not npu_options.is_on_cpu(npu_options.completed(self.options))
         return lowers_precision({**self.kind.switches, **self.options})
 
     @property

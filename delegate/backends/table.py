@@ -18,6 +18,14 @@ class Kind(NamedTuple):
     gpus: tuple[str, ...] = ()
     # It can run through the agent of --board.
     on_boards: bool = True
+    # It compiles a model for one size, and has no regard for a pin.
+    compiles: bool = False
+    # It only compiles, and --delegate runs the result. The module has `compiler(spec)`.
+    is_compiler: bool = False
+    # Its times say nothing.
+    simulated: bool = False
+    # Its own --delegate-options that are not switches, as a pattern.
+    settings: str = ""
     # The module that a reproducer needs a copy of.
     for_reproducer: str = ""
 
@@ -38,7 +46,7 @@ WEBGPU = Kind(
     },
     gpus=("WebGPU",),
     on_boards=False,
-    for_reproducer="local/webgpu_interpreter.py",
+    for_reproducer="local/compiled_interpreter.py",
 )
 ARMNN = Kind(
     ("CpuRef", "CpuAcc", "GpuAcc", "EthosNAcc", "GpuFsa", "TosaRef", "VsiNpu"),
@@ -47,5 +55,29 @@ ARMNN = Kind(
     gpus=("GpuAcc", "GpuFsa"),
 )
 EXTERNAL = Kind(("external",), _INTERPRETER, takes_library=True)
+TOSA = Kind(
+    ("TOSA",),
+    "delegate.backends.compilers.tosa",
+    on_boards=False,
+    compiles=True,
+    simulated=True,
+    for_reproducer="compilers/tosa_interpreter.py",
+)
+_ETHOS_U = {"U55": (32, 64, 128, 256), "U65": (256, 512), "U85": (128, 256, 512, 1024, 2048)}
+VELA = Kind(
+    tuple(f"Ethos-{family}-{size}" for family, sizes in _ETHOS_U.items() for size in sizes),
+    "delegate.backends.compilers.vela",
+    compiles=True,
+    is_compiler=True,
+    settings="config|system-config|memory-mode|optimise|arena-cache-size",
+)
+NPU = Kind(
+    ("NPU",),
+    "delegate.backends.local.npu",
+    on_boards=False,
+    compiles=True,
+    settings=r"vendor|\w+_path|graph_backend|(intel_openvino|qualcomm)\.\w+",
+    for_reproducer="local/compiled_interpreter.py",
+)
 
-KINDS = (BUILTIN, XNNPACK, WEBGPU, ARMNN, EXTERNAL)
+KINDS = (BUILTIN, XNNPACK, WEBGPU, ARMNN, EXTERNAL, TOSA, VELA, NPU)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import NamedTuple
 
-from delegate.backends.execution import Execution
+from delegate.backends.execution import Execution, NotRun, Placement
 from delegate.case import Array
 from delegate.check import native_log, partitions, private_values, tolerance
 from delegate.check.compare import Mismatch, compare, identical
@@ -16,6 +16,7 @@ from delegate.results.result import (
     Agreement,
     Deviation,
     Difference,
+    Estimate,
     NodeError,
     OutputError,
     PlanStep,
@@ -42,6 +43,7 @@ class Outcome(NamedTuple):
     growth: tuple[NodeError, ...] = ()
     agreement: Agreement | None = None
     relied_on: str = ""
+    estimate: Estimate | None = None
 
     @property
     def reason(self) -> Reason | None:
@@ -81,6 +83,8 @@ def judge(
     if the test asks for it. Without `by_values`, the caller judges those."""
     if actual.failed_at is not None:
         return raised(actual, control)
+    if actual.not_run:
+        return _not_run(test, actual)
     graph, log = test.graph, native_log.stable(actual.log)
     mismatch = first_mismatch(graph, expected, actual.outputs) if by_values else None
     deviation = None if test.case else _deviation(graph, expected, actual.outputs, mismatch)
@@ -114,6 +118,22 @@ def judge(
         if deviation and (mismatch or (test.private and not graph.is_one_node))
         else None,
         Reason.LEFT_OPEN.note() if is_open and _is_left_open(graph, expected, actual) else None,
+    )
+
+
+def _not_run(test: Test, actual: Execution) -> Outcome:
+    """A compiler has had its say, and there is no answer to judge."""
+    plan, said = partitions.steps(test.graph, actual), _refusal(actual)
+    told = Reason.DELEGATE_SAID.note(message=said) if said else None
+    if actual.not_run is NotRun.NO_STATE:
+        return unsupported(Reason.NO_STATE.note())
+    if actual.not_run is NotRun.NO_CPU and test.graph.file:
+        return unsupported(Reason.NO_CPU.note()).noting(told)
+    if not actual.delegated and not test.graph.file:
+        return Outcome(Verdict.FALLBACK, (Reason.DECLINED.note(message=said),))
+    outcome = unsupported(Reason.ONLY_COMPILED.note())._replace(plan=plan)
+    return outcome.noting(
+        partitions.note(plan), told if actual.placement is not Placement.ALL else None
     )
 
 

@@ -58,7 +58,7 @@ backend_flags = _group(
         "--backend",
         multiple=True,
         metavar="NAME",
-        help=f"{', '.join(backends.NAMES)}; repeated or with commas. Default: those available.",
+        help=f"{', '.join(backends.SHORT_LIST)}; or several, with commas. Default: those found.",
     ),
     click.option(
         "--delegate",
@@ -71,6 +71,13 @@ backend_flags = _group(
         "--runtime",
         type=click.Choice(list(RUNTIMES), case_sensitive=False),
         help="Default: the first installed.",
+    ),
+    click.option(
+        "--compile",
+        default="",
+        type=TEXT,
+        metavar="'COMMAND {input} {output}'",
+        help="A vendor's compiler, run on each model before the delegate gets it.",
     ),
     click.option("--threads", metavar="N,N", help="Each count has its own verdict. Default: 1."),
     click.option(
@@ -227,7 +234,9 @@ def choice(flags: dict[str, Any]) -> backends.Choice:
     names = ("board_runtime", "board_reset", "board_compiler")
     board = address.parse(next(iter(flags["boards"]), None), *(flags[name] for name in names))
     threads = backends.parse_threads(flags["threads"])
-    return backends.choose(flags["backend"], flags["delegate"], options, *tolerance, threads, board)
+    return backends.choose(
+        flags["backend"], flags["delegate"], options, *tolerance, threads, board, flags["compile"]
+    )
 
 
 def selection(flags: dict[str, Any]) -> Selection:

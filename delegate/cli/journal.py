@@ -20,7 +20,7 @@ _FREE = (
 )
 _FACTS = (
     *("tool", "board", "cpu", "gpu", "architecture", "os", "emulated"),
-    *("runtime", "runtime_version", "delegate", "armnn", "backends"),
+    *("runtime", "runtime_version", "delegate", "armnn", "compiler", "backends"),
 )
 
 

@@ -10,6 +10,7 @@ from delegate.doctor import abi
 from delegate.doctor.check import Check
 from delegate.doctor.diagnosis import Diagnosis
 from delegate.errors import LoadError
+from delegate.results.reasons import Reason
 from delegate.results.result import Result, Verdict
 
 if TYPE_CHECKING:
@@ -35,6 +36,12 @@ def check_backend(runner: "Runner", backend: BackendSpec, diagnosis: Diagnosis) 
         endings = [each for each in runner.endings() if each.backend == name]
     except LoadError as error:
         return _does_not_load(backend, error, diagnosis)
+    if result.reason is Reason.ONLY_COMPILED:
+        return Check(
+            name,
+            "ok",
+            f"{what} compiles; only a --delegate runs it",
+        )
     if result.verdict is not Verdict.PASS:
         return _fails(backend, f"{result.verdict} on {what}: {result.detail}", result, diagnosis)
     how = "ran on TFLite's own kernel" if backend.is_plain else "was delegated"

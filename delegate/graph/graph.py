@@ -260,6 +260,13 @@ class Graph:
         }
         return self.updated(tensors)
 
+    def static(self) -> "Graph":
+        """To be written anew, with no extent left open. Tensors keep their places."""
+        tensors = {n: replace(spec, shape_signature=()) for n, spec in self.tensors.items()}
+        calls = any(node.calls for node in self.nodes)
+        subgraphs = [replace(each, subgraphs=()).static() for each in self.subgraphs if calls]
+        return replace(self, tensors=tensors, file="", resized=(), subgraphs=subgraphs)
+
     def updated(self, tensors: Mapping[int, TensorSpec]) -> "Graph":
         return replace(self, tensors={**self.tensors, **tensors})
 

@@ -61,6 +61,10 @@ def _subgraph(graph: Graph, codes: list[Table], buffers: list[Table]) -> Table:
     return Table("SubGraph", fields | ({"Name": graph.name.encode()} if graph.name else {}))
 
 
+def name_at(place: int) -> bytes:
+    return b"t%d" % place
+
+
 def references(numbers: Sequence[int], places: Mapping[int, int]) -> Any:
     return np.array([places[number] for number in numbers], np.int32)
 
@@ -73,7 +77,7 @@ def _number(members: str, name: str, prefix: str) -> int:
 
 def tensor(number: int, spec: TensorSpec, places: Mapping[int, int], buffers: list[Table]) -> Table:
     fields: dict[str, Any] = {
-        "Name": b"t%d" % places[number],
+        "Name": name_at(places[number]),
         "Shape": np.array(spec.shape, np.int32),
         "Type": _number("TensorType", spec.element.upper(), "TYPE"),
         "IsVariable": spec.variable,

@@ -13,7 +13,7 @@ from delegate.repair import edits
 from delegate.repair.proof import Changes, Check, Checker
 from delegate.reports.console import say
 from delegate.reports.text import counted
-from delegate.results.result import RIGHT, Edit, Result, Verdict
+from delegate.results.result import Edit, Result, Verdict
 
 
 class _Rewritten(NamedTuple):
@@ -61,7 +61,8 @@ def _taken(checker: Checker, declined: set[Place]) -> dict[Place, _Rewritten]:
         passes: dict[Place | None, dict[str, bool]] = defaultdict(dict)
         for result in check.results:
             own = passes[check.origin_of(result)]
-            own[result.backend] = own.get(result.backend, True) and result.verdict is Verdict.PASS
+            is_taken = result.is_sound and result.verdict is not Verdict.FALLBACK
+            own[result.backend] = own.get(result.backend, True) and is_taken
         for place, edit in trying.items():
             is_gone = place in edit.changes and not edit.changes[place].nodes
             if not check.problem and (is_gone or any(passes[place].values())):
@@ -80,7 +81,7 @@ def _rewritten(graphs: Mapping[int, Graph], place: Place) -> Iterator[_Rewritten
 
 def _is_better(after: Sequence[Result], before: Sequence[Result]) -> bool:
     gains = [_steps(old) - _steps(new) for old, new in zip(before, after, strict=True)]
-    is_right = all(whole.verdict in RIGHT for whole in after)
+    is_right = all(whole.is_sound for whole in after)
     return is_right and min(gains) >= 0 and max(gains) > 0
 
 

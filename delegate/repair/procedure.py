@@ -76,7 +76,7 @@ def _shares(check: Check, checker: Checker) -> list[Share]:
             origins = [check.origins.get((step.subgraph, node)) for node in step.nodes]
             if count := sum(step.subgraph in moved or each not in calls for each in origins):
                 steps.append((count, step.delegated))
-        has_run = whole.verdict in (Verdict.PASS, Verdict.FALLBACK, Verdict.WRONG)
+        has_run = whole.is_sound or whole.verdict is Verdict.WRONG
         is_single = (
             checker.graphs[whole.subgraph].is_one_node and not BackendSpec(whole.backend).is_plain
         )

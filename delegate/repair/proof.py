@@ -21,7 +21,7 @@ from delegate.repair import faults
 from delegate.repair.faults import Fault, Site
 from delegate.repair.resizing import Resizing
 from delegate.reports.progress import Progress
-from delegate.results.result import FAILURES, Result, Verdict
+from delegate.results.result import FAILURES, Result
 from delegate.sources.model.model_file import Model
 
 Changes: TypeAlias = Mapping[Place, Replacement]
@@ -80,7 +80,10 @@ class Checker:
         wholes = _wholes(self._seen[0].jobs)
         # The subgraphs, with their values.
         self.graphs = {each.number: each for whole in wholes for each in whole.reached()}
-        self._resizing = Resizing(wholes, runner)
+        # A compiled model has one size, and its compiler has no regard for a pin.
+        compiling = [name for name in backends if runner.backend(name).compiles]
+        self._resizing = Resizing(wholes if len(compiling) < len(backends) else (), runner)
+        self.no_pin = next((f"{name} cannot be kept from a node" for name in compiling), "")
         usual = _INVOKES_WITH_STATE if any(whole.has_state for whole in wholes) else _INVOKES
         self._invokes = max(usual, model.feeding.invokes or 0)
 
@@ -199,7 +202,7 @@ class Checker:
                 return [], f"{whole}, and no part of it fails when cut out ({result.detail})"
             found += own
         for job, result in [] if found else done:
-            if job.early and result.verdict is Verdict.UNSUPPORTED:
+            if job.early and not result.is_sound:
                 return [], f"the {job.name} cannot be checked on {result.backend}: {result.detail}"
         return found, ""
 

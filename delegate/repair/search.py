@@ -49,6 +49,8 @@ class _Trials:
             try:
                 made = [change for candidate in candidates for change in candidate.make()]
                 pinned = ((each.graph.number, each.node.number) for each in made if each.pinned)
+                if candidates[0].kind == edits.PIN and self._checker.no_pin:
+                    raise NotApplicable(self._checker.no_pin)
                 if any(map(self._checker.fails_with_no_delegate, pinned)):
                     raise NotApplicable("TFLite's own kernel fails there too")
             except NotApplicable as why:

@@ -9,7 +9,15 @@ from delegate.backends.environment import Environment
 # Any other fact, and any that is added later, stays with the user.
 _SHARED = (
     *("tool", "cpu", "gpu", "architecture", "os", "emulated", "python", "numpy"),
-    *("runtime", "runtime_version", "armnn_release", "compute_library", "backends", "reference"),
+    *(
+        "runtime",
+        "runtime_version",
+        "armnn_release",
+        "compute_library",
+        "backends",
+        "reference",
+        "compiler",
+    ),
 )
 # The folders of an absolute path. Only between quotes is a space known to be part of it.
 _FOLDERS = re.compile(r"""(?<=['"])/[^'"\n:;]*/|(?<![\w./])/+(?:[^\s/'":;,]+/+)+""")

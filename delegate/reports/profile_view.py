@@ -38,6 +38,12 @@ def show(record: Record) -> None:
             remarks.append(f"{each.id} on {each.backend}: {each.detail}{known}")
         if worst.verdict is Verdict.UNSUPPORTED:
             remarks.append(f"Not checked on {whole.backend}: {worst.detail}")
+        if e := whole.estimate:
+            memory = ", ".join(f"{size / 1024:,.0f} KiB of {kind}" for kind, size in e.memory)
+            remarks.append(
+                f"Vela's estimate for the nodes on {whole.backend}, not a measurement: "
+                f"{e.cycles:,} cycles, or {duration(e.milliseconds)} on {e.system}; {memory}."
+            )
         if whole.timing and any(r.subgraph != whole.subgraph for r in wholes):
             remarks.append(f"The times are of the signature {whole.signature}.")
         if (t := whole.timing) and t.cold_load_ms is not None and t.warm_load_ms is not None:

@@ -7,7 +7,7 @@ from delegate.graph.graph import ranges
 from delegate.reports import terminal
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
-from delegate.results.result import Edit, Repair, Share
+from delegate.results.result import Edit, Repair, Share, Verdict
 
 
 def show(repair: Repair, environment: Environment) -> None:
@@ -26,7 +26,16 @@ def show(repair: Repair, environment: Environment) -> None:
         heading("Proof")
         if repair.edits:
             say("  On TFLite's reference kernels its outputs are the original's, bit for bit.")
-        say(f"  It has no failure on {', '.join(environment.backends)}.")
+        unrun = {each.backend for each in repair.after if each.verdict is Verdict.UNSUPPORTED}
+        if ran := [name for name in environment.backends if name not in unrun]:
+            say(f"  It has no failure on {', '.join(ran)}.")
+        for name in sorted(unrun):
+            say(
+                Styled(
+                    f"  For {name} it was only compiled, so its answers there are unchecked.",
+                    "yellow",
+                )
+            )
         if repair.invokes:
             invokes = counted(repair.invokes, "invoke")
             say(f"  That holds over {invokes} with inputs that the search did not see.")

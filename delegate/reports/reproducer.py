@@ -38,6 +38,8 @@ def write(
     """
     if backend.is_plain:
         no_control = "the fault is in TFLite's own kernels"
+    if backend.compiles:
+        test = dataclasses.replace(test, graph=test.graph.static())
     case_folder.write(folder, test)
     if scenario and scenario.threads:
         backend = backend.with_threads(scenario.threads)
@@ -67,7 +69,9 @@ def write(
         "no_control": no_control,
         "log": result.log,
         "delegate": backend.library,
-        "options": dict(backend.options),
+        "options": backend.options_for_reproducer,
+        "compile": [anonymous.text(word, facts) for word in backend.compile_command],
+        "interpreter": Path(backend.for_reproducer).stem,
         "prefixes": [case_folder.prefix(n) for n in range(len(test.expected or ()))],
         "threads": backend.threads,
         "scenario": played,

@@ -49,6 +49,8 @@ def environment(facts: Environment) -> None:
         say(f"runtime: {facts.runtime_path} (not taken: {', '.join(facts.other_runtimes)})")
     if facts.gpu and facts.gpu not in facts.emulated.get("gpu", ""):
         say(f"GPU: {facts.gpu}")
+    if facts.compiler:
+        say(f"compiler: {facts.compiler}")
     if facts.delegate:
         say(f"delegate: {facts.delegate}", f" ({facts.armnn})" if facts.armnn else "")
     emulation(facts)

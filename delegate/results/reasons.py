@@ -143,6 +143,9 @@ class Reason(str, enum.Enum):
     NOT_WRITTEN = enum.auto()
     NOT_REPEATED = enum.auto()
     NOT_CLAIMED = enum.auto()
+    ONLY_COMPILED = enum.auto()
+    NO_CPU = enum.auto()
+    NO_STATE = enum.auto()
 
     # It was not run.
     CANNOT_RUN = enum.auto()

@@ -184,6 +184,18 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """What a compiler expects of the nodes that it put on the NPU. Nothing was measured."""
+
+    cycles: int
+    milliseconds: float
+    # In bytes, by the kind of memory.
+    memory: tuple[tuple[str, int], ...]
+    # The system that it assumed.
+    system: str
+
+
+@dataclass(frozen=True)
 class Result:
     """docs/reference/reports.md describes each field."""
 
@@ -224,6 +236,7 @@ class Result:
     # The flags of the user's own tolerance, if the answer is right only with it.
     relied_on: str = ""
     timing: Timing | None = None
+    estimate: Estimate | None = None
     # For a failure: the title of the known fault that it matches.
     known: str = ""
     # What the application did, if not a plain run: `cached`, `threads=2` and so on.
@@ -245,6 +258,11 @@ class Result:
     def is_whole(self) -> bool:
         """The plain run of a whole model or signature."""
         return self.operator == WHOLE and not self.scenario
+
+    @property
+    def is_sound(self) -> bool:
+        """It is right or, on a backend that only compiles, as much as can be known of it."""
+        return self.verdict in RIGHT or self.reason is Reason.ONLY_COMPILED
 
     @property
     def is_no_news(self) -> bool:

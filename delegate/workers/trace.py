@@ -7,6 +7,7 @@ import mmap
 import os
 import signal
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -123,3 +124,19 @@ class Trace:
 
     def close(self) -> None:
         self._shared.close()
+
+
+def printed_by(function: Callable[[], object]) -> str:
+    """All of it. A worker's log keeps only its end."""
+    log = os.dup(1)
+    with scratch_file() as file:
+        for stream in (1, 2):
+            os.dup2(file.fileno(), stream)
+        try:
+            function()
+        finally:
+            for stream in (1, 2):
+                os.dup2(log, stream)
+            os.close(log)
+        file.seek(0)
+        return file.read().decode(errors="replace")

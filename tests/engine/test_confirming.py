@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from delegate.backends.environment import Environment
+from delegate.backends.place import Place
 from delegate.backends.spec import BackendSpec
 from delegate.check.verdict import Outcome
 from delegate.engine.run.backend_runner import BackendRunner
@@ -36,7 +37,9 @@ class Scripted:
 
 def verdicts(first, elsewhere, count=6, generated=True):
     """The first worker answers `first` to everything."""
-    runner = BackendRunner(BackendSpec("fake"), lambda backend: Scripted(elsewhere), Environment())
+    runner = BackendRunner(
+        BackendSpec("fake"), lambda backend: Scripted(elsewhere), Environment(), Place()
+    )
     runner.main.answer = lambda number, before: first
     jobs = [replace(JOB, name=str(n), generated=generated) for n in range(count)]
     return [str(result.verdict) for result in runner.judge(jobs)]

@@ -123,7 +123,7 @@ def test_a_mirrored_case_is_also_compared_with_plain_tflite():
 
     def answering(off, **more):
         outputs = [[job.recipe().outputs[0].data + off]]
-        return SimpleNamespace(run=lambda request: Execution(outputs=outputs, **more))
+        return SimpleNamespace(ahead=0, run=lambda request: Execution(outputs=outputs, **more))
 
     plain, subject = answering(1, in_tflite=True), answering(0, placement=Placement.ALL)
     bench = Bench(BackendSpec("CpuRef"), plain, plain, plain, subject)

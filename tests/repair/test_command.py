@@ -167,7 +167,9 @@ def test_an_edit_that_spoils_the_whole_model_gives_way_to_the_next():
         return Check(problem="" if changes[0, 0].pinned else "it does not load")
 
     search = Search(
-        SimpleNamespace(fails_with_no_delegate=lambda place: False, graphs={0: graph}, prove=prove)
+        SimpleNamespace(
+            fails_with_no_delegate=lambda place: False, graphs={0: graph}, prove=prove, no_pin=""
+        )
     )
     assert search.run(Check(faults=faults[0]))[1] == ""
     assert search.account(cured=True)[0].description == "node 0 pinned to TFLite"

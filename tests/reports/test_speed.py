@@ -53,7 +53,7 @@ def test_the_recommendation(render, saved, others, advice):
 def test_it_says_which_signature_was_timed(render, saved):
     other = whole("XNNPACK", 1, 1, id="m/whole/decode", signature="decode", subgraph=1, timing=None)
     run = render(saved("a.json", whole("XNNPACK", 1, 1, signature="encode"), other))
-    assert "Only the signature encode was timed." in run.out
+    assert "The times are of the signature encode." in run.out
 
 
 def test_no_backend_is_right(render, saved):

@@ -17,6 +17,7 @@ from delegate.backends.board.shell import ask
 from delegate.backends.execution import Execution, Memory, Placement, PlanEntry, placement_in
 from delegate.backends.interface import Backend, Facts, Keep, Layer, Round, Start
 from delegate.backends.request import Allocate, Free, Invoke, Load, Request
+from delegate.backends.runtimes import ONE_ADD
 from delegate.backends.spec import DEFAULT, BackendSpec
 from delegate.errors import InputError, LoadError
 from delegate.workers.trace import Crash, Crashed, Stage, Trace
@@ -28,20 +29,6 @@ _UNCAUGHT = re.compile(
     r"|terminating [^\n]*uncaught exception of type \S+:)"
     r"(.*?)(?:\nqemu: .*)?\Z",
     re.DOTALL,
-)
-# A float32 ADD of an input to itself, which XNNPACK takes if it is there.
-_ADD = bytes.fromhex(
-    "1800000054464c3300000e001400040008000c00000010000e000000030000000c00000038000000a40100000100"
-    "0000100000000c001000080000000c0004000c000000000000000000000001000000000000000000000000000000"
-    "01000000100000000c001400040008000c0010000c00000018000000c4000000d0000000dc000000000000000000"
-    "000002000000200000006c000000000016000f0008000c000000040000000d00000000000e001600000018000000"
-    "24000000000001000000000000000000000000000200000074300000000000000000000001000000040000000000"
-    "0000000016000f0008000c000000040000000d00000000000e001600000018000000240000000000010000000000"
-    "00000000000000000200000074310000000000000000000001000000040000000000000000000000010000000000"
-    "000000000000000000000100000001000000000000000000000001000000180000000000000000000e0018000400"
-    "08000c00100014000e000000000000001c000000280000000b000000340000000000000000000000000000000200"
-    "00000000000000000000000000000100000001000000000000000000000004000400040000000000000000000000"
-    "01000000080000000400040004000000"
 )
 
 
@@ -339,7 +326,7 @@ def open_backends(spec: BackendSpec, trace: Trace) -> tuple[Backend, Backend]:
     subject = OnBoard(agent, spec)
     if (
         spec.name == DEFAULT.name
-        and not subject.run(Request([Load(_ADD), Allocate()])).unless_crashed().delegated
+        and not subject.run(Request([Load(ONE_ADD), Allocate()])).unless_crashed().delegated
     ):
         subject.close()
         raise LoadError("the board's TFLite library has no XNNPACK", absent=True)

@@ -70,7 +70,7 @@ cd /; rm -rf "$folder"; echo nowhere
 class Connection(Place):
     def __init__(self, board: Board, timeout: float) -> None:
         self._board = replace(board, timeout=timeout)
-        self._resources = contextlib.ExitStack()
+        super().__init__()
         self._channel: Channel | None = None
         self._talking, self._alone = threading.RLock(), threading.RLock()
         self._closed = threading.Event()
@@ -97,7 +97,7 @@ class Connection(Place):
         threading.Thread(target=self._beat_until_closed, daemon=True).start()
 
     def located(self, backend: BackendSpec) -> BackendSpec:
-        return replace(backend, board=self._board) if backend.board else backend
+        return replace(super().located(backend), board=backend.board and self._board)
 
     def _connect(self) -> dict[str, object]:
         """Gives fields of the environment. Raises Lost, or InputError if trying again is no use."""

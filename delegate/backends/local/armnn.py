@@ -1,7 +1,7 @@
 """Arm NN: an external delegate that has backends of its own, and times its layers."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from delegate.backends import armnn
@@ -11,8 +11,7 @@ from delegate.backends.local.interpreter import Interpreter
 from delegate.backends.request import Request
 from delegate.backends.spec import BackendSpec
 from delegate.errors import LoadError
-from delegate.files import scratch_file
-from delegate.workers.trace import Trace
+from delegate.workers.trace import Trace, printed_by
 
 _LAYER_RUNS = 3
 
@@ -42,10 +41,10 @@ class ArmNN(Interpreter):
 
     def time_layers(self, request: Request) -> list[Layer]:
         # It prints all its measurements after each invoke, and those of the first hold the warm-up.
-        _printed_by(lambda: self.timed(request))
+        printed_by(lambda: self.timed(request))
         timed = self.timed(request)
         runs = _LAYER_RUNS if timed.start.first_ms < 1000 else 1
-        return armnn.layers(_printed_by(timed.invoke) for _ in range(runs))
+        return armnn.layers(printed_by(timed.invoke) for _ in range(runs))
 
 
 def open_backend(runtime: str, spec: BackendSpec, trace: Trace) -> ArmNN:
@@ -53,17 +52,3 @@ def open_backend(runtime: str, spec: BackendSpec, trace: Trace) -> ArmNN:
         os.environ["OCL_ICD_VENDORS"] = os.devnull
         os.environ.pop("OCL_ICD_FILENAMES", None)
     return ArmNN(runtime, spec, trace)
-
-
-def _printed_by(function: Callable[[], object]) -> str:
-    """The worker's log keeps only its end, and these reports are long."""
-    log = os.dup(1)
-    with scratch_file() as file:
-        os.dup2(file.fileno(), 1)
-        try:
-            function()
-        finally:
-            os.dup2(log, 1)
-            os.close(log)
-        file.seek(0)
-        return file.read().decode(errors="replace")

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import warnings
 from collections.abc import Container, Mapping
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -21,6 +22,7 @@ from delegate.backends.request import Allocate, Invoke, Load, Request
 from delegate.backends.spec import DEFAULT, PLAIN, BackendSpec
 from delegate.case import Array
 from delegate.errors import InternalError, LoadError
+from delegate.graph.graph import Graph
 from delegate.workers.trace import Trace
 
 _ENTRY_POINTS = ("tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate")
@@ -86,6 +88,22 @@ class Interpreter(LocalBackend):
             with open(step.model, "rb") as file:  # The runtimes take only a path that is UTF-8.
                 interpreter = make(model_path=f"/proc/self/fd/{file.fileno()}")
         return _Interpreted(interpreter, step, named, in_tflite=self.in_tflite)
+
+    def static(self, load: Load) -> Graph:
+        """Its subgraph as a model of its own with fixed shapes, for a compiler."""
+        graph = load.graph
+        assert graph
+        if graph.resized and graph.file:
+            model = self.load(load, Request([]))
+            assert isinstance(model, _Interpreted)
+            model.allocate(
+                Allocate({n: graph.tensors[n].shape for n in graph.resized}, graph.number)
+            )
+            specs = {n: s for n, s in graph.tensors.items() if not s.constant}
+            graph = graph.updated(
+                {n: replace(s, shape=model.shape(graph.number, n)) for n, s in specs.items()}
+            )
+        return graph.static()
 
     def time_plan(self, request: Request) -> list[tuple[PlanEntry, float]]:
         timed = self.timed(request)
@@ -164,11 +182,17 @@ class _Interpreted(Model):
         try:
             return np.array(native(self._native.tensor, self._native, index, subgraph))
         except Rejected:
-            # Some empty tensors cannot be read. Older runtimes know no subgraph here.
-            where = (index, subgraph) if "arg1" in self._native.TensorSize.__doc__ else (index,)
-            if (shape := native(self._native.TensorSize, *where)).all():
+            if all(shape := self.shape(subgraph, index)):  # Some empty tensors cannot be read.
                 raise
-            return np.empty(shape, native(self._native.TensorType, *where))
+            return np.empty(shape, self._ask(self._native.TensorType, subgraph, index))
+
+    def shape(self, subgraph: int, index: int) -> tuple[int, ...]:
+        return tuple(self._ask(self._native.TensorSize, subgraph, index).tolist())
+
+    @staticmethod
+    def _ask(method: Any, subgraph: int, index: int) -> Any:
+        """Older runtimes know no subgraph here."""
+        return native(method, *((index, subgraph) if "arg1" in method.__doc__ else (index,)))
 
     def written_at_invoke(self, step: Invoke) -> Container[int]:
         return () if step.subgraph else self._written or ()

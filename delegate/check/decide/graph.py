@@ -13,6 +13,9 @@ def decide(evidence: Evidence) -> Outcome:
     """Raises Unsupported."""
     test = evidence.test
     first = judge(test, evidence.expected, evidence.actual, evidence.control())
+    first = first._replace(estimate=evidence.actual.estimate if test.graph.file else None)
+    if evidence.actual.not_run:
+        return first
     outcome, precision = _judged(evidence, first, USUAL), granted(evidence)
     if precision != USUAL and outcome.verdict in (Verdict.WRONG, Verdict.UNSUPPORTED):
         outcome = _judged(evidence, first, precision)
@@ -28,7 +31,7 @@ def decide(evidence: Evidence) -> Outcome:
         outcome = outcome.noting(extremes.absurd_scale(test.graph))
     if test.graph.file:
         errors = figures.of_outputs(test.graph, evidence.expected, evidence.actual)
-        outcome = outcome._replace(outputs=errors)
+        outcome = outcome._replace(outputs=errors, estimate=first.estimate)
     if not test.dataset and (test.graph.file or outcome.verdict is Verdict.WRONG):
         outcome = outcome.noting(_worst_sample(evidence))
     return outcome.noting(evidence.remark, test.remark)

@@ -23,6 +23,8 @@ def in_place(
         return alone
     if not step.delegated:
         return _instead(alone, Verdict.FALLBACK, Reason.LEFT_IN_MODEL.note())
+    if alone.reason is Reason.ONLY_COMPILED:
+        return alone
     # Several nodes would be held to that very kernel, and neighbours have only the first size.
     if alone.note(Reason.REFERENCE_KERNEL_IS_OFF, Reason.AT_SIZE):
         return alone
@@ -31,6 +33,8 @@ def in_place(
         result = _instead(alone, Verdict.PASS, Reason.RIGHT_IN_PLACE.note(nodes=list(nodes)))
         result = result.saying([*result.notes, *(placed.notes if placed.relied_on else ())])
         return replace(result, deviation=placed.deviation, relied_on=placed.relied_on)
+    if alone.verdict is Verdict.FALLBACK and placed and placed.reason is Reason.ONLY_COMPILED:
+        return _instead(alone, Verdict.UNSUPPORTED, Reason.ONLY_COMPILED.note())
     if alone.verdict is Verdict.FALLBACK:
         return _instead(alone, Verdict.UNSUPPORTED, Reason.TAKEN_ONLY_IN_MODEL.note())
     return alone

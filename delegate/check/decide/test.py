@@ -18,7 +18,8 @@ def decide(evidence: Evidence) -> Outcome:
     if test.dataset and outcome.verdict in (*RIGHT, Verdict.WRONG):
         outcome = _on_all_samples(evidence, test.dataset, outcome)
     for part in test.parts:
-        if outcome.verdict not in FAILURES and _is_in_use(part, outcome):
+        is_shipped = not (evidence.backend.compiles and part.note.reason is Reason.AT_SIZE)
+        if outcome.verdict not in FAILURES and is_shipped and _is_in_use(part, outcome):
             outcome = _with_part(outcome, decide(evidence.on(part.test)), part.note)
     return outcome
 

@@ -78,7 +78,7 @@ class _Exposed:
             execution = Runs(
                 Test(opened, expected, as_shipped=runs.test.as_shipped), runs.bench
             ).actual
-        if execution.failed_at is not None:
+        if execution.failed_at is not None or execution.not_run:
             raise Unsupported(Reason.FAILS_WHEN_EXPOSED.note())
         self.got = self.wanted | _holding(graph, numbers, execution.outputs)
         plan = [s for s in partitions.steps(graph, execution) if s.subgraph == graph.number]

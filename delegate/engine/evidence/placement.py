@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable, Iterator
 
 from delegate.backends.bench import Bench
+from delegate.backends.execution import NotRun
 from delegate.check import partitions, unsupported_reasons
 from delegate.check.decide.placement import in_place
 from delegate.check.test import Test
@@ -27,7 +28,8 @@ def warnings(results: Iterable[Result]) -> Iterator[str]:
 
 def _plan(graph: Graph, bench: Bench) -> tuple[PlanStep, ...]:
     execution = bench.subject.run(request_for(graph).invoking([])).unless_crashed()
-    return partitions.steps(graph, execution) if execution.failed_at is None else ()
+    has_plan = execution.failed_at is None and execution.not_run in (None, NotRun.ONLY_COMPILED)
+    return partitions.steps(graph, execution) if has_plan else ()
 
 
 class Placement:
@@ -52,7 +54,8 @@ class Placement:
         self, graph: Graph, node: Node, job: Job, alone: Result, runner: BackendRunner
     ) -> Result:
         """`graph` is the node's subgraph, with its values."""
-        if alone.verdict is Verdict.UNSUPPORTED or not (steps := self._steps_on(runner)):
+        is_open = alone.verdict is Verdict.UNSUPPORTED and not alone.is_sound
+        if is_open or not (steps := self._steps_on(runner)):
             return alone
 
         def with_neighbours(step: PlanStep) -> tuple[list[int], Result] | None:

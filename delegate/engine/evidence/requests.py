@@ -18,7 +18,7 @@ def request_for(graph: Graph, *, as_shipped: bool = False) -> Request:
     named = next(iter(graph.output_names.items()), None)
     signatures = {subgraph: (graph.signature_key, *named)} if subgraph and named else {}
     steps: list[Step] = [
-        Load(model, 0, _node_outputs(graph), is_pinned, signatures, _weights(graph)),
+        Load(model, 0, _node_outputs(graph), is_pinned, signatures, _weights(graph), graph),
         Allocate(dict(zip(graph.positions(graph.resized), shapes, strict=True)), subgraph),
     ]
     invokes = (

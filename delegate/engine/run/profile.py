@@ -80,7 +80,11 @@ def profile(jobs: Sequence[Job], runner: Runner, record: Record, seconds: float)
                 else:
                     record.add(result)
             wholes += timed
-        ran = [n for n, (_, result) in enumerate(wholes) if result.verdict not in _CUT_SHORT]
+        ran = [
+            n
+            for n, (backend, result) in enumerate(wholes)
+            if result.verdict not in _CUT_SHORT and backend.runs_on_a_device
+        ]
         graph = whole.test().graph
         if not has_inputs(graph):
             return  # There is nothing to feed it, and its result says why.

@@ -210,11 +210,11 @@ class Runner:
         words = ["delegate-check", *job.origin, "--id", job.id, "--backend", backend.name]
         words += ["--threads", ",".join(map(str, self.choice.threads))] * bool(self.choice.threads)
         words += backend.board.arguments if backend.board else []
-        if backend.library and (backend.library != library or backend.board):
+        if backend.library and (backend.library != library or backend.board or backend.compiles):
             words += ["--delegate", backend.library]
         if options := backend.given_options:
             words += ["--delegate-options", ";".join(f"{k}:{v}" for k, v in options.items())]
-        words += backend.precision_flags
+        words += ["--compile", backend.compile] * bool(backend.compile) + backend.precision_flags
         if self._server.argument != runtime:
             words += ["--runtime", self._server.argument]
         if result.verdict is Verdict.TIMEOUT:

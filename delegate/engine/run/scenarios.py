@@ -50,6 +50,8 @@ def for_backend(backend: BackendSpec, jobs: Iterable[Job]) -> list[Job]:
 
 
 def _applies(scenario: Scenario, backend: BackendSpec) -> bool:
+    if not backend.runs_on_a_device or (backend.compiles and scenario.kind is Kind.RESIZED):
+        return False
     if scenario.kind is Kind.THREADS and not scenario.is_asked_for:
         is_on_several = backend.has_own_threads or (backend.threads or 1) > 1
         return scenario.threads != backend.threads and (scenario.threads > 1 or is_on_several)

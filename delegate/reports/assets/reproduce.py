@@ -109,37 +109,54 @@ def is_right(interpreter: Any, prefix: str, name: str, may_fill: bool) -> bool:
     return right
 
 
+def compiled() -> Path:
+    output = here / "model_vela.tflite"
+    words = fault["compile"]
+    for name, path in (("input", here / "model.tflite"), ("output", output), ("folder", here)):
+        words = [word.replace(f"{{{name}}}", str(path)) for word in words]
+    try:
+        if status := subprocess.run(words).returncode:
+            raise RuntimeError(f"the compiler ended with {status}")
+    except OSError as error:
+        not_loaded("the compiler", error)
+    return output
+
+
 def load(tflite: Any, backend: str, delegates: list[Any]) -> Any:
     # An application gets XNNPACK for whatever its delegate declines.
     with_xnnpack = backend == "XNNPACK" or (fault["as_shipped"] and backend != "builtin")
     resolver = "BUILTIN" if with_xnnpack else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
-    if backend == "WebGPU":
-        from webgpu_interpreter import Interpreter
-
-        model = (here / "model.tflite").read_bytes()
-        interpreter = Interpreter(model, fault["options"], fault["as_shipped"])
-    else:
-        interpreter = tflite.Interpreter(
-            model_path=str(here / "model.tflite"),
-            experimental_delegates=delegates,
-            experimental_op_resolver_type=tflite.OpResolverType[resolver],
-            num_threads=fault["threads"],
-        )
+    is_special = backend != "builtin" and fault["interpreter"]
+    model = compiled() if backend != "builtin" and fault["compile"] else here / "model.tflite"
+    interpreter = tflite.Interpreter(
+        model_path=str(model),
+        experimental_delegates=delegates,
+        experimental_op_resolver_type=tflite.OpResolverType[
+            "BUILTIN_WITHOUT_DEFAULT_DELEGATES" if is_special else resolver
+        ],
+        num_threads=fault["threads"],
+    )
+    if is_special:
+        kind = importlib.import_module(fault["interpreter"]).Interpreter
+        interpreter = kind(interpreter, model.read_bytes(), fault["options"], fault["as_shipped"])
     interpreter.allocate_tensors()
     return interpreter
 
 
 def run(tflite: Any, backend: str, delegates: list[Any]) -> bool:
     """Whether every invoke is right."""
-    interpreter, on_gpu = load(tflite, backend, delegates), backend == "WebGPU"
-    delegated = on_gpu or any(n["op_name"] == "DELEGATE" for n in interpreter._get_ops_details())
+    interpreter = load(tflite, backend, delegates)
+    is_special = hasattr(interpreter, "takes_all")
+    delegated = is_special or any(
+        n["op_name"] == "DELEGATE" for n in interpreter._get_ops_details()
+    )
     if not delegated and backend != "builtin":
         sys.exit("the delegate declined the model, so this shows nothing")
     may_fill = delegated or not fault["answered_early"]
     invokes = enumerate(fault["prefixes"], 1)
     answers = [is_right(interpreter, prefix, f"invoke {n}", may_fill) for n, prefix in invokes]
-    if all(answers) and on_gpu and not interpreter.all_on_gpu:
-        sys.exit("right, but the GPU did not run all of the model")
+    if all(answers) and is_special and not interpreter.takes_all:
+        sys.exit("right, but the backend did not run all of the model")
     return all(answers)
 
 

@@ -5,6 +5,7 @@ import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from importlib import resources
 
 from delegate.backends.environment import Environment
@@ -34,15 +35,21 @@ class KnownFault:
     ending: str = ""
     message: str = ""
 
-    def matches(self, result: Result, backend: str, release: str, nodes: Sequence[str]) -> bool:
+    def matches(
+        self, result: Result, backend: str, releases: Sequence[str], nodes: Sequence[str]
+    ) -> bool:
         traits = {f"{name}={value}" for name, value in result.traits.items()}
         # That of several nodes does not say which operand is whose.
         signature = "" if result.operators else result.signature
         symptoms = [Symptom[name] for name in self.symptoms.split()]
         said = result.note(Reason.RAISED, Reason.DIED, Reason.DOES_NOT_LOAD)
         return bool(
-            (self.verdict, self.release) == (result.verdict, release)
-            and set(BackendSpec(backend).members) <= set(self.backends.split())
+            self.verdict == result.verdict
+            and self.release in releases
+            and all(
+                any(fnmatchcase(member, own) for own in self.backends.split())
+                for member in BackendSpec(backend).members
+            )
             and (not self.operators or ">".join(nodes) in self.operators.split())
             and set(self.traits.split()) <= traits
             and (not symptoms or result.symptom in symptoms)
@@ -76,10 +83,11 @@ def named(result: Result, facts: Environment, nodes: Sequence[str] = ()) -> Resu
         return result
     by_default = result.note(Reason.DEFAULT_DELEGATE)
     backend = by_default.facts["name"] if by_default else result.backend
-    is_armnn = BackendSpec(backend).is_armnn
-    release = facts.armnn_release if is_armnn else f"{facts.runtime} {facts.runtime_version}"
+    spec, releases = BackendSpec(backend), [f"{facts.runtime} {facts.runtime_version}"]
+    if spec.is_armnn or spec.compiles:
+        releases = re.split("[;,] ", facts.compiler) if spec.compiles else [facts.armnn_release]
     nodes = nodes or result.culprits or result.operators or [result.operator]
-    titles = (fault.title for fault in table() if fault.matches(result, backend, release, nodes))
+    titles = (fault.title for fault in table() if fault.matches(result, backend, releases, nodes))
     return replace(result, known=next(titles, ""))
 
 

@@ -235,7 +235,9 @@ def _review_node(
     result: Result,
     runner: BackendRunner,
 ) -> Result:
-    if graph.is_pinned and runner.backend.is_plain:  # There a pin changes nothing.
+    if graph.is_pinned and (
+        runner.backend.is_plain or runner.backend.compiles
+    ):  # There a pin changes nothing.
         [result] = runner.judge([job])
     elif graph.is_pinned:
         return placement.pinned(result)

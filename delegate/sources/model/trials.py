@@ -102,4 +102,4 @@ def _furthest(dataset: Dataset, bench: Bench) -> set[int]:
     survey = samples.survey(dataset, bench)
     if survey.failure:
         return {len(survey.distances)}
-    return {survey.distances.index(max(survey.distances))}
+    return {survey.distances.index(max(survey.distances))} if survey.distances else set()

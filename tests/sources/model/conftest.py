@@ -43,7 +43,12 @@ def npu(tmp_path_factory):
 @pytest.fixture
 def jobs_of(runner):
     with contextlib.ExitStack() as resources:
-        yield lambda path, *inputs: Model(path, Feeding(inputs), resources).jobs(runner, resources)
+
+        def plain_jobs(path, *inputs):
+            jobs = Model(path, Feeding(inputs), resources).jobs(runner, resources)
+            return [job for job in jobs if not job.scenario]
+
+        yield plain_jobs
 
 
 @pytest.fixture

@@ -72,7 +72,8 @@ class Bench:
     def jobs(self, path, *inputs, invokes=1):
         """One for each node, and the whole model's last."""
         model = model_file.Model(path, Feeding(inputs, invokes=invokes), self._resources)
-        return model.jobs(self._runner("builtin", {}), self._resources)
+        jobs = model.jobs(self._runner("builtin", {}), self._resources)
+        return [job for job in jobs if not job.scenario]
 
     def results(self, jobs, fault="none", precision=USUAL, **options):
         loaded = self._runner("external", {"fault": fault, **options}, precision)

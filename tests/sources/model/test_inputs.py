@@ -151,7 +151,7 @@ def test_a_folder_of_models_and_one_of_pictures(cli, faulty, faulty_library, tmp
         ["old/net", "pass", "pass"],
     ]
     assert "resized from 6x4 to 3x3" in run.out
-    found = {(r["id"], r["backend"]): r["verdict"] for r in run.results}
+    found = {(r["id"], r["backend"]): r["verdict"] for r in run.with_scenarios}
     options = {"fault": "wrong_value", "operator": str(CODES["NEG"])}
     from_python = delegate.check_model(
         tmp_path / "models",
@@ -166,7 +166,7 @@ def test_a_folder_of_models_and_one_of_pictures(cli, faulty, faulty_library, tmp
     flags += [f"--delegate-options={delegate_flags[-1]}", "--delegate-write-baseline=known"]
     command = [sys.executable, "-m", "pytest", *flags, "-n", "2", "--dist=loadgroup"]
     session = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert f"2 failed, {len(found) - 2} passed" in session.stdout
+    assert f"2 failed, {len(found) - 4} passed, 2 skipped" in session.stdout
     lines = (tmp_path / "known").read_text().splitlines()
     assert [line for line in lines if line.endswith("wrong")] == [
         "bad/1.neg,external,wrong",

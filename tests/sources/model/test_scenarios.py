@@ -39,7 +39,7 @@ def life(request, cli, life_library, tmp_path):
 
 
 def failing(run):
-    found = {r["id"]: r for r in run.results if r["backend"] == "external"}
+    found = {r["id"]: r for r in run.with_scenarios if r["backend"] == "external"}
     return {id: r for id, r in found.items() if r["verdict"] not in ("pass", "fallback", "skipped")}
 
 
@@ -81,7 +81,7 @@ def test_a_sound_delegate_has_no_news_for_an_older_baseline(life, tmp_path):
     )
     run = life("none", "model", "any.tflite", "m.tflite", "--baseline", "known.txt", cache=True)
     assert run.status == 0
-    scenarios = {r.get("scenario") for r in run.results}
+    scenarios = {r.get("scenario") for r in run.with_scenarios}
     assert scenarios == {None, "cached", "interleaved", "resized", "threads=2"}
     assert not (tmp_path / "mine.cache").exists()
     assert life("first_size", "model", "any.tflite", "--baseline", "known.txt").status == 1
