@@ -3,15 +3,23 @@
 import os
 import platform
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from delegate.backends import runtimes
 from delegate.version import VERSION
 
-if TYPE_CHECKING:
-    from delegate.backends.interface import Facts
+
+class Facts(NamedTuple):
+    """What loading a backend showed, for the report."""
+
+    # Fields of `Environment`, with their values.
+    found: Mapping[str, str] = {}
+    # By part of the machine, such as `gpu`: what stands in for it.
+    emulated: Mapping[str, str] = {}
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass
@@ -63,7 +71,7 @@ class Environment:
         self.runtime, self.runtime_path = runtime, str(taken.folder)
         self.other_runtimes = [str(copy) for copy in runtimes.installations() if copy != taken]
 
-    def note(self, facts: "Facts") -> None:
+    def note(self, facts: Facts) -> None:
         compilers = [*self.compiler.split("; "), facts.found.get("compiler", "")]
         vars(self).update(facts.found, compiler="; ".join(filter(None, dict.fromkeys(compilers))))
         for part, how in facts.emulated.items():

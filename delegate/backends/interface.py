@@ -1,25 +1,16 @@
 """What every backend offers. docs/contributing/adding-a-backend.md walks through it."""
 
 import abc
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
+from delegate.backends.environment import Facts
 from delegate.backends.execution import Execution, PlanEntry
 from delegate.backends.request import Request
 from delegate.case import Array
 
 # Is handed a tensor's index and value.
 Keep: TypeAlias = Callable[[int, Array], None]
-
-
-class Facts(NamedTuple):
-    """What loading a backend showed, for the report."""
-
-    # Fields of `Environment`, with their values.
-    found: Mapping[str, str] = {}
-    # By part of the machine, such as `gpu`: what stands in for it.
-    emulated: Mapping[str, str] = {}
-    warnings: tuple[str, ...] = ()
 
 
 class Start(NamedTuple):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from delegate.backends.interface import Facts
+from delegate.backends.environment import Facts
 
 # Arm NN's library knows only its ABI version. These are the releases that brought one in.
 _RELEASES = {(27, 0): "21.11", (32, 0): "23.02", (33, 0): "23.08", (34, 0): "24.11"}

@@ -113,6 +113,12 @@ def run_jobs(
 
     if all(name in absent and not next(iter(jobs(name)), None) for name in names):
         raise InputError(f"the filters select only {names[0]}, which is absent: {absent[names[0]]}")
+    for backend in options.choice.backends if not record.model else ():
+        if backend.cache_options:
+            facts.warn(
+                f"left out of --delegate-options: {', '.join(backend.cache_options)}; a cached "
+                "graph would be loaded in place of the next one. `model` checks the cache"
+            )
     if facts.shard:
         facts.shards = [_shard(options, source, facts.shard, n) for n in names if n not in absent]
     if options.journal:

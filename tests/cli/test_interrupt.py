@@ -103,7 +103,7 @@ def test_a_killed_run_of_a_model_leaves_no_scratch_file(faulty, tmp_path):
     scratch.mkdir()
     words = ["model", ROOT / "tests/released/saved/net.tflite", *faulty("hang", operator=28)]
     with subprocess.Popen(
-        [sys.executable, "-m", "delegate", *words, "--lava"],
+        [sys.executable, "-m", "delegate", *words, "--lava", "--id", "net/?.*"],
         cwd=ROOT,
         env=os.environ | {"TMPDIR": str(scratch)},
         stdout=subprocess.PIPE,

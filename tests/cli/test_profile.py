@@ -6,6 +6,7 @@ import re
 import pytest
 
 from delegate.backends.clocks import Clocks
+from delegate.backends.place import Place
 from tests.sources.model import nets
 from tests.sources.model.nets import CODES, Net
 
@@ -130,9 +131,10 @@ def test_the_clocks_of_a_board_that_heats_up(tmp_path):
             (path := tmp_path / paths[name]).parent.mkdir(parents=True, exist_ok=True)
             path.write_text(f"{value}\n")
 
-    assert Clocks(tmp_path).facts() == {}
+    (place := Place()).sysfs = tmp_path
+    assert Clocks(place).facts() == {}
     put(governor="ondemand", cur_freq=2400000, temp=55000, type="cpufreq-cpu0", cur_state=0)
-    (clocks := Clocks(tmp_path)).sample()
+    (clocks := Clocks(place)).sample()
     assert not clocks.throttling
     put(cur_freq=1200000, temp=85300, cur_state=2)
     clocks.sample()

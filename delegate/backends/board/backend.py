@@ -14,8 +14,9 @@ from delegate.backends.board.channel import Lost
 from delegate.backends.board.protocol import Answer, Message, Step
 from delegate.backends.board.session import Session, Ticket
 from delegate.backends.board.shell import ask
+from delegate.backends.environment import Facts
 from delegate.backends.execution import Execution, Memory, Placement, PlanEntry, placement_in
-from delegate.backends.interface import Backend, Facts, Keep, Layer, Round, Start
+from delegate.backends.interface import Backend, Keep, Layer, Round, Start
 from delegate.backends.request import Allocate, Free, Invoke, Load, Request
 from delegate.backends.runtimes import ONE_ADD
 from delegate.backends.spec import DEFAULT, BackendSpec

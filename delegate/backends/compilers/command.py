@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from delegate.backends.compilers.compiling import OUTPUT, Compiler, Report
-from delegate.backends.interface import Facts
+from delegate.backends.environment import Facts
 from delegate.backends.local.model import Rejected
 from delegate.backends.spec import BackendSpec
 from delegate.workers.trace import LOG_LIMIT, Crash, Crashed, Stage, describe_exit

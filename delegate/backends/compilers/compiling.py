@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from delegate.backends.compilers import origins
+from delegate.backends.environment import Facts
 from delegate.backends.execution import Execution, NotRun, Placement
-from delegate.backends.interface import Backend, Facts, Keep, Round
+from delegate.backends.interface import Backend, Keep, Round
 from delegate.backends.local.interpreter import Interpreter
 from delegate.backends.local.model import Rejected
 from delegate.backends.request import Allocate, Invoke, Load, Request, Step

@@ -8,8 +8,9 @@ from collections.abc import Container
 from delegate.backends.compilers import command, tosa_interpreter
 from delegate.backends.compilers.compiling import own_folder
 from delegate.backends.compilers.tosa_interpreter import Declined
+from delegate.backends.environment import Facts
 from delegate.backends.execution import Execution, NotRun, Placement, PlanEntry
-from delegate.backends.interface import Facts, Keep
+from delegate.backends.interface import Keep
 from delegate.backends.local.backend import LocalBackend
 from delegate.backends.local.interpreter import Interpreter
 from delegate.backends.local.model import Model, Rejected, native

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from delegate.backends.compilers.compiling import Compiler, Report, own_folder
-from delegate.backends.interface import Facts
+from delegate.backends.environment import Facts
 from delegate.backends.local.model import Rejected
 from delegate.backends.runtimes import ONE_ADD
 from delegate.backends.spec import BackendSpec

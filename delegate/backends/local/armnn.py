@@ -6,7 +6,8 @@ from typing import Any
 
 from delegate.backends import armnn
 from delegate.backends.choice import is_armnn
-from delegate.backends.interface import Facts, Layer
+from delegate.backends.environment import Facts
+from delegate.backends.interface import Layer
 from delegate.backends.local.interpreter import Interpreter
 from delegate.backends.request import Request
 from delegate.backends.spec import BackendSpec

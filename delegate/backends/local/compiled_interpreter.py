@@ -32,7 +32,7 @@ def _environment(**paths: str) -> Any:
 def _load_openvino(on_cpu: bool) -> None:
     """Only its libraries: importing the package sends telemetry."""
     if on_cpu:  # So that every CPU computes in float32, where some would take bfloat16.
-        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+        os.environ.update(OV_CPU_MAX_ISA="AVX2", ONEDNN_MAX_CPU_ISA="AVX2")
     if not (package := importlib.util.find_spec("openvino")) or not package.origin:
         raise ImportError("OpenVINO is not installed")
     for name in ("libopenvino", "libopenvino_tensorflow_lite_frontend"):

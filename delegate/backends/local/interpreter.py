@@ -12,8 +12,8 @@ import numpy as np
 
 from delegate import limits
 from delegate.backends import releases, runtimes
+from delegate.backends.environment import Facts
 from delegate.backends.execution import Execution, Placement, PlanEntry, placement_in
-from delegate.backends.interface import Facts
 from delegate.backends.local import timing
 from delegate.backends.local.backend import LocalBackend
 from delegate.backends.local.model import Model, Rejected, native

@@ -7,8 +7,8 @@ from pathlib import Path
 from delegate.backends import npu_options, runtimes
 from delegate.backends.compilers import origins
 from delegate.backends.compilers.compiling import own_folder
+from delegate.backends.environment import Facts
 from delegate.backends.execution import Execution, Placement, PlanEntry
-from delegate.backends.interface import Facts
 from delegate.backends.local import compiled_interpreter
 from delegate.backends.local.compiled_model import NEEDS_LITERT, Accelerated, Accelerator, telling
 from delegate.backends.local.model import Model, native

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from delegate.backends import runtimes
-from delegate.backends.interface import Facts
+from delegate.backends.environment import Facts
 from delegate.backends.local.compiled_model import NEEDS_LITERT, Accelerated, Accelerator, telling
 from delegate.backends.local.model import Model, native
 from delegate.backends.request import Load, Request

@@ -41,13 +41,13 @@ def decide(test: Test, script: Script, played: Played) -> Outcome:
     return placed._replace(deviation=None)
 
 
-def growth(kind: Kind, measures: Sequence[Memory], between: int, *, at_all: bool = False) -> float:
-    """In bytes for each invoke or reload, if it is steady. `at_all` counts what may be noise."""
+def growth(kind: Kind, measures: Sequence[Memory], between: int) -> float:
+    """In bytes for each invoke or reload, if it is steady."""
     for values, least in zip(
         zip(*measures, strict=True), _LEAST_GROWTH.get(kind, ()), strict=False
     ):
         rates = [(after - before) / between for before, after in itertools.pairwise(values)]
-        if min(rates) > (0 if at_all else least) and 2 * rates[-1] >= max(rates):
+        if min(rates) > least and 2 * rates[-1] >= max(rates):
             return float(rates[-1])
     return 0.0
 

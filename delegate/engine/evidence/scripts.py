@@ -1,5 +1,6 @@
 """The steps of each scenario, and taking them in a worker."""
 
+import operator
 import time
 from collections.abc import Iterator
 
@@ -9,7 +10,6 @@ from delegate.backends.request import Allocate, Free, Invoke, Load, Measure, Ste
 from delegate.check import defined
 from delegate.check.compare import fill_for
 from delegate.check.decide.evidence import Played
-from delegate.check.decide.scenarios import growth
 from delegate.check.scenario import Kind, Script
 from delegate.engine.evidence.requests import request_for
 
@@ -50,8 +50,8 @@ def play(script: Script, bench: Bench) -> Played:
         began, steps = time.monotonic(), _written(script, count)
         request = steps.requests[0]._replace(steps=steps.steps)
         execution = bench.subject.run(request).unless_crashed()
-        measures = execution.memory
-        if execution.failed_at is not None or not growth(script.kind, measures, count, at_all=True):
+        measures = execution.memory = execution.memory[1:]  # The first has costs of its own.
+        if execution.failed_at is not None or not any(map(operator.lt, *measures[-2:] or [(), ()])):
             break
         if (
             time.monotonic() > began + _SECONDS
@@ -95,6 +95,7 @@ def _written(script: Script, count: int) -> _Steps:
     for model in (1, 0) if script.kind is Kind.RESIZED else ():
         steps.load(model, only_resize=True)
         steps.invoke(model, 0)
+    steps.steps += [Measure()] * (script.kind in _COUNTS)
     for _ in range(3) if script.kind in _COUNTS else ():
         for _ in range(count) if script.kind is Kind.RELOADED else ():
             steps.steps.append(Free())

@@ -10,8 +10,7 @@ import numpy as np
 from delegate.backends import runtimes
 from delegate.backends.bench import Bench, open_bench
 from delegate.backends.choice import Choice
-from delegate.backends.environment import this_machine
-from delegate.backends.interface import Facts
+from delegate.backends.environment import Facts, this_machine
 from delegate.backends.place import place_for
 from delegate.backends.spec import PLAIN, BackendSpec
 from delegate.check import native_log
