@@ -22,7 +22,7 @@ from delegate.graph import writer
 from delegate.results.result import Result
 from delegate.sources import suites
 from delegate.sources.cases import intake
-from delegate.sources.model.feeding import MOST_INVOKES, Feeding
+from delegate.sources.model.feeding import MIN_SCORE, MOST_INVOKES, TOKENS, Feeding
 from delegate.sources.model.models import Models
 from delegate.sources.naming import Ids
 
@@ -92,6 +92,10 @@ def check_model(
     invokes: int | None = None,
     signature: str = "",
     sample_rate: int | None = None,
+    carry: Mapping[str, str] | None = None,
+    prompt: Sequence[int] = (),
+    tokens: int = TOKENS,
+    min_score: float = MIN_SCORE,
     reference: str | os.PathLike[str] | None = None,
     precision: str | None = None,
     steps: int = 0,
@@ -113,9 +117,14 @@ def check_model(
     given = [Path(item) if isinstance(item, str | os.PathLike) else item for item in inputs]
     if invokes is not None and not 1 <= invokes <= MOST_INVOKES:
         raise InputError(f"invokes must be from 1 to {MOST_INVOKES:,}")
+    if not 1 <= tokens <= MOST_INVOKES or min(prompt, default=0) < 0:
+        raise InputError(f"tokens must be from 1 to {MOST_INVOKES:,}, and a prompt's ids from 0")
     original = Path(reference) if reference else None
     feeding = Feeding(
         given, invokes, 0, original, shapes or {}, pixel_range, signature, sample_rate
+    )
+    feeding = replace(
+        feeding, carry=carry or {}, prompt=list(prompt), tokens=tokens, min_score=min_score
     )
     where = address.parse(board, board_runtime, board_reset)
     choice = _choice(

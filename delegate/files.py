@@ -39,6 +39,11 @@ def scratch_file() -> io.FileIO:
         return tempfile.TemporaryFile(buffering=0)
 
 
+def scratch_path(resources: contextlib.ExitStack) -> Path:
+    """Of such a file, by which workers reach it through this process until `resources` closes."""
+    return Path(f"/proc/{os.getpid()}/fd/{resources.enter_context(scratch_file()).fileno()}")
+
+
 def write_scratch(file: IO[bytes], data: bytes) -> None:
     with needing_scratch_space():
         while data:  # On a full disk, the second write raises.
@@ -92,7 +97,7 @@ def _holds_an_input(path: Path, but_a_model: bool) -> bool:
     """An input takes an output's place when the name after a flag such as --json is forgotten."""
     with path.open("rb") as file:
         start = file.read(65536)
-    if start[4:8] == b"TFL3":
+    if start[4:8] == b"TFL3" or path.suffix.lower() in (".task", ".litertlm"):
         return not but_a_model
     opens_a_list = start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"[", b"/"))
     # Not by its zeros, since a board that resets may leave those in an earlier report.

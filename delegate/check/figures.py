@@ -9,6 +9,7 @@ from delegate.backends.execution import Execution
 from delegate.case import Array
 from delegate.check.compare import errors, largest
 from delegate.check.test import Expected
+from delegate.graph import decoder
 from delegate.graph.graph import Graph, TensorSpec
 from delegate.results.result import NodeError, OutputError
 
@@ -29,13 +30,26 @@ def real(spec: TensorSpec, value: Array) -> Array:
     return np.asarray(wide)
 
 
-def _is_scored(graph: Graph, number: int) -> bool:
+def last_operator(graph: Graph, number: int) -> str:
+    """The one that computes this tensor, before it is only converted."""
     for node in reversed(graph.nodes):
         if number in node.results:
             if node.operator not in _CONVERTING or not node.operands:
-                return node.operator in _SCORING
+                return node.operator
             number = node.operands[0]
-    return False
+    return ""
+
+
+def is_row_of_scores(graph: Graph, number: int, value: Array) -> bool:
+    is_row = value.size > 1 and value.shape[-1] == value.size
+    return is_row and last_operator(graph, number) in _SCORING
+
+
+def name_of(graph: Graph, position: int) -> str:
+    """Of an output, in the signature if there is one."""
+    number = graph.outputs[position]
+    names = (name for name, named in graph.output_names.items() if named == number)
+    return next(names, graph.tensors[number].name)
 
 
 def distance(expected: Sequence[Array], actual: Sequence[Array]) -> float:
@@ -49,7 +63,9 @@ def of_outputs(
 ) -> tuple[OutputError, ...]:
     has_run = actual.delegated or actual.by_default or actual.in_tflite
     found = []
-    for n in range(len(graph.outputs)) if has_run and actual.failed_at is None else ():
+    logits = decoder.logits_of(graph)
+    order = sorted(range(len(graph.outputs)), key=lambda n: graph.outputs[n] != logits)
+    for n in order if has_run and actual.failed_at is None else ():
         wanted = [each.outputs[n] for each in expected]
         got = [outputs[n] for outputs in actual.outputs]
         if [value.shape for value in wanted] == [value.shape for value in got]:
@@ -67,10 +83,9 @@ def of_output(
     gaps = np.abs(signal - answer)
     norms = math.sqrt(_power(signal)) * math.sqrt(_power(answer))
     cosine = float((signal * answer).sum()) / norms if norms else float(not gaps.any())
-    is_score = _is_scored(graph, number)
-    count = min(v.size if is_score and v.shape[-1:] == (v.size,) else 0 for v in expected)
+    count = min(value.size * is_row_of_scores(graph, number, value) for value in expected)
     return OutputError(
-        name=spec.name or f"output {position}",
+        name=name_of(graph, position) or f"output {position}",
         largest_error=float(gaps.max(initial=0)),
         mean_error=float(gaps.mean()) if gaps.size else 0.0,
         cosine=max(-1.0, min(cosine, 1.0)),

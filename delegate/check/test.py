@@ -1,6 +1,6 @@
 """What every command checks: a graph, its inputs, and what says whether an answer is right."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
@@ -31,11 +31,40 @@ class Expected(NamedTuple):
     bounds: Sequence[Bound] | None = None
 
 
+class Carry(NamedTuple):
+    """Outputs that an application feeds back, such as a language model's cache."""
+
+    # For each input that gets one, that output. The input holds what the first invoke gets.
+    pairs: Mapping[int, int]
+    # Another signature, with its inputs, that runs first; and which of its outputs those get.
+    prefill: Graph | None = None
+    from_prefill: Mapping[int, int] = {}
+
+
+class Terms(NamedTuple):
+    """What it takes to give an answer in classes, objects, pixels or tokens."""
+
+    labels: Sequence[str] = ()
+    min_score: float = 0.5
+    # Of a language model's tokens.
+    positions: Sequence[int] = ()
+    # The user wants the worst sample drawn.
+    pictures: bool = False
+
+
 class Dataset(NamedTuple):
-    """The graph's inputs hold a value for each sample, and its outputs the reference's answers."""
+    """The graph's inputs hold a value for each sample, and `outputs` the reference's answers."""
 
     graph: Graph
     names: Sequence[str]
+    # With it, the samples are the steps of one run.
+    carry: Carry | None = None
+
+    @property
+    def outputs(self) -> list[int]:
+        """What is carried on shows in the later steps, unless there is nothing else."""
+        carried = self.carry.pairs.values() if self.carry else ()
+        return [n for n in self.graph.outputs if n not in carried] or list(self.graph.outputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +91,8 @@ class Test:
     samples: Sequence[str] = ()
     # All of the user's samples, where the graph holds only a few of them.
     dataset: Dataset | None = None
+    # For a whole model, whose answer is then also given in them.
+    terms: Terms | None = None
     # The runtime's default delegate gets what the backend declines, as in an application.
     as_shipped: bool = False
     # It fails if any of these does: itself at other sizes, its subgraphs, or what of it can run.

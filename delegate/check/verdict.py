@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from delegate.backends.execution import Execution, NotRun, Placement
 from delegate.case import Array
-from delegate.check import native_log, partitions, private_values, tolerance
+from delegate.check import figures, native_log, partitions, private_values, tolerance
 from delegate.check.compare import Mismatch, compare, identical
 from delegate.check.test import Bound, Expected, Test
 from delegate.errors import Unsupported
@@ -109,12 +109,12 @@ def judge(
     if test.cases and outcome.verdict is Verdict.PASS:
         return outcome  # They come in thousands.
     is_open = deviation and by_values and not mismatch
-    figures = {} if deviation is None else asdict(deviation)
+    measures = {} if deviation is None else asdict(deviation)
     return outcome.noting(
         partitions.note(plan) if is_partial or not test.case else None,
         Reason.PARTLY_DELEGATED.note() if actual.partly else None,
         Reason.DELEGATE_SAID.note(message=said) if said else None,
-        Reason.DEVIATION.note(**figures if mismatch else figures | {"allowed": None})
+        Reason.DEVIATION.note(**measures if mismatch else measures | {"allowed": None})
         if deviation and (mismatch or (test.private and not graph.is_one_node))
         else None,
         Reason.LEFT_OPEN.note() if is_open and _is_left_open(graph, expected, actual) else None,
@@ -156,6 +156,9 @@ def first_mismatch(
                 continue
             if private_values.copies(graph, index, value, got):
                 mismatch = mismatch.withheld()
+            if len(graph.output_names) > 1:
+                facts = mismatch.note.facts | {"name": figures.name_of(graph, index)}
+                mismatch = mismatch._replace(note=Note(mismatch.note.reason, facts))
             if invoke == 1:
                 return mismatch
             return mismatch._replace(

@@ -1,6 +1,7 @@
 """The pipeline that `run`, `sweep` and `model` share."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,11 +17,14 @@ from delegate.engine.run.runner import Runner
 from delegate.engine.run.start import RuntimeServer
 from delegate.errors import ExitCode, ForkServerEnded, InputError
 from delegate.reports import publish, terminal
-from delegate.reports.console import say
+from delegate.reports.console import say, verdict_piece
 from delegate.reports.progress import Progress
 from delegate.results.record import Record
-from delegate.results.result import FAILURES
+from delegate.results.result import FAILURES, Result
 from delegate.results.stored import shards
+
+# With more, the nodes take long enough for the whole model's verdict to be worth telling at once.
+_MANY_NODES = 100
 
 
 def on_each_count(options: Options, source: Source) -> Source:
@@ -128,6 +132,8 @@ def run_jobs(
 
         runner.listener = lava.streaming(record)
     with Progress(lambda: sum(1 for name in names for _ in jobs(name))) as progress:
+        if record.model and len(record.model.nodes) > _MANY_NODES:
+            runner.listener = functools.partial(_tell_early, runner.listener, progress)
         for name in names:
             progress.label = name
             for result in runner.results(name, jobs(name)):
@@ -137,6 +143,13 @@ def run_jobs(
     for result in runner.endings():
         record.add(result)
     record.group_findings()
+
+
+def _tell_early(listener: Callable[[Result], None], progress: Progress, result: Result) -> None:
+    listener(result)
+    if result.is_whole:
+        title = f"{result.suite} on {result.backend}, {result.name}: "
+        progress.tell(title, verdict_piece(result.verdict), "; its nodes are checked next")
 
 
 def _shard(options: Options, source: Source, shard: str, backend: str) -> str:

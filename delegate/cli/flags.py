@@ -14,7 +14,16 @@ from delegate.backends.runtimes import RUNTIMES
 from delegate.cli.options import Options
 from delegate.cli.values import INPUT, LIBRARY, OUTPUT, OUTPUT_FOLDER, TEXT, Text
 from delegate.reports.outputs import Outputs
-from delegate.sources.model.feeding import MOST_INVOKES, Feeding, parse_range, parse_shapes
+from delegate.sources.model.feeding import (
+    MIN_SCORE,
+    MOST_INVOKES,
+    TOKENS,
+    Feeding,
+    parse_pairs,
+    parse_prompt,
+    parse_range,
+    parse_shapes,
+)
 from delegate.sources.selection import Filter, Selection
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -175,6 +184,22 @@ checking_flags = _group(
     ),
 )
 
+
+def share(context: click.Context, flag: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d{1,3}\.?\d*|\.\d+) ?(%?)", text.strip())
+    if not found or (value := float(found[1] + "e-2" * bool(found[2]))) > 1:
+        raise click.BadParameter(f"{text!r} is not from 0 to 1, such as 0.99 or 99%")
+    return value
+
+
+agreement_flag = click.option(
+    "--min-agreement",
+    callback=share,
+    metavar="SHARE",
+    help="Fail if fewer classes, objects, pixels or tokens are the reference's, such as 0.99.",
+)
 explorer_flag = _file("--explorer", OUTPUT, "Write colours for the graph in Model Explorer.")
 journal_flag = _file("--journal", OUTPUT, "Keep each result here at once, and go on from there.")
 
@@ -204,6 +229,22 @@ feeding_flags = _group(
     ),
     click.option("--signature", default="", metavar="KEY", help="Only this one. Default: all."),
     click.option(
+        "--carry",
+        multiple=True,
+        metavar="OUT=IN",
+        help="Feed this output back to that input. Default: caches and states of one name.",
+    ),
+    click.option(
+        "--prompt", default="", metavar="ID,ID", help="A language model's first tokens, as ids."
+    ),
+    click.option(
+        "--tokens",
+        type=click.IntRange(1, MOST_INVOKES),
+        default=TOKENS,
+        metavar="N",
+        help=f"How many a language model makes. Default: {TOKENS}.",
+    ),
+    click.option(
         "--invokes",
         type=click.IntRange(1, MOST_INVOKES),
         metavar="N",
@@ -225,6 +266,11 @@ def feeding(flags: dict[str, Any]) -> Feeding:
         parse_range(flags["pixel_range"]) if flags["pixel_range"] else None,
         flags["signature"],
         flags["sample_rate"],
+        carry=parse_pairs(flags["carry"]),
+        prompt=parse_prompt(flags["prompt"]),
+        tokens=flags["tokens"],
+        min_score=flags.get("min_score", MIN_SCORE),
+        pictures=flags.get("pictures", False),
     )
 
 

@@ -29,7 +29,7 @@ _DEFAULT_SECONDS = 10.0
 @flags.report_flags
 @flags.explorer_flag
 def command(file: Path, seconds: float, **given: Any) -> int:
-    """Say on which backend a .tflite model is right and fastest."""
+    """Say on which backend a model is right and fastest."""
     options, feeding = flags.options(given), replace(flags.feeding(given), leaks=True)
     asked = [backend.name for backend in options.choice.backends if options.choice.named]
     own_threads = options.choice.options.get(THREADS_OPTION, "")
@@ -57,8 +57,9 @@ def command(file: Path, seconds: float, **given: Any) -> int:
 
         assert server
         models = Models([file], feeding, resources)
-        if len(models.models) > 1:
+        if len({model.file.source for model in models.models}) > 1:
             raise click.UsageError(f"profile takes one model, and {file} holds several")
+        models.keep_largest()
         with check.checking(options, server) as (runner, record):
             record.environment.named, record.model = asked, models.models[0].graph
             if not options.choice.board and (emulation := cpu_emulation()):

@@ -26,7 +26,7 @@ from delegate.errors import InputError
 @flags.worker_flags
 @flags.report_flags
 def command(file: Path, output: Path, delegate_more: bool, **given: Any) -> int:
-    """Write a copy of a .tflite model that the backends get right."""
+    """Write a copy of a model or bundle that the backends get right."""
     options, feeding = flags.options(given), flags.feeding(given)
     with (
         started(options, "delegate.sources.model.model_file") as server,
@@ -35,17 +35,21 @@ def command(file: Path, output: Path, delegate_more: bool, **given: Any) -> int:
         from delegate.cli import check
         from delegate.repair.procedure import repair
         from delegate.reports import repair_view
-        from delegate.sources.model.model_file import Model
+        from delegate.sources.model.models import Models
 
         assert server
-        model = Model(file, feeding, resources)
+        if file.is_dir():
+            raise InputError(f"{file}: it is a folder, and repair takes one file")
+        models = Models([file], feeding, resources).models
         if files.is_stream(output):
             raise InputError(f"{output}: cannot write a model to it: it is not a regular file")
         files.check_writable(output, over_a_model=True)
         with check.checking(options, server) as (runner, record):
             runner.load(backend.name for backend in options.choice.backends)
-            repair(model, output, runner, record, more=delegate_more)
-            record.environment.inputs += (f"{file.name}: {note}" for note in model.notes)
+            repair(models, output, runner, record, more=delegate_more)
+            record.environment.inputs += (
+                f"{file.name}: {note}" for m in models for note in m.notes
+            )
         if not (record.repair and record.repair.output) and os.path.exists(output):
             record.environment.warn(f"{output} is from before this run, and was left as it is")
 

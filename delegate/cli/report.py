@@ -9,6 +9,7 @@ from delegate.cli import flags, values
 @click.command("report")
 @click.argument("reports", nargs=-1, required=True, type=values.INPUT, metavar="FILE.json...")
 @flags.output_flags
+@flags.agreement_flag
 @click.option(
     "--max-slowdown",
     type=click.IntRange(0),

@@ -6,14 +6,20 @@ their input. They never do when their result is an output of the graph.
 
 import contextlib
 import mmap
+import os
 import shutil
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from delegate.files import needing_scratch_space, scratch_file
 from delegate.graph.flat import File, Table
 from delegate.graph.graph import Graph
+from delegate.graph.patching import patch
+
+# Of a flatbuffer's offsets. Up to there weights keep their places, so a board has them already.
+_WITHIN_REACH = 2**31 - 2**24
 
 
 @contextlib.contextmanager
@@ -26,8 +32,11 @@ def with_outputs(graph: Graph, outputs: Sequence[int]) -> Iterator[Graph]:
     with scratch_file() as copy:
         path = f"/proc/self/fd/{copy.fileno()}"
         with needing_scratch_space():
-            shutil.copyfile(graph.file, path)
-            _set_outputs(path, graph.number, graph.positions(outputs))
+            if os.path.getsize(graph.file) < _WITHIN_REACH:
+                shutil.copyfile(graph.file, path)
+                _set_outputs(path, graph.number, graph.positions(outputs))
+            else:
+                patch(Path(graph.file), Path(path), {}, {graph.number: graph.positions(outputs)})
         yield replace(exposed, file=path)
 
 

@@ -1,9 +1,6 @@
 """Reading a flatbuffer that may be damaged.
 
 The generated accessors trust every offset and length. These take only each field's slot and type
-from collections.abc import Mapping
-from typing import TypeAlias
-from delegate.graph.schema import Slot
 from the schema, and check all that they read against the size of the file.
 """
 
@@ -27,6 +24,14 @@ _MOST_COST = 2**30
 
 # A table's name in TFLite's schema, or the fields of one from another.
 Kind: TypeAlias = str | Mapping[str, Slot]
+
+
+def fields(**slots: tuple[int, str]) -> dict[str, Slot]:
+    """Each with its number, and a scalar's format, `*` for a list of words or "" for the rest."""
+    return {
+        name: Slot(number, kind.strip("*"), 0, 4 * (kind == "*"))
+        for name, (number, kind) in slots.items()
+    }
 
 
 class Damaged(Exception):

@@ -10,29 +10,20 @@ from typing import NamedTuple
 from delegate import limits
 from delegate.errors import InputError
 from delegate.graph import reader
-from delegate.graph.flat import Damaged, File, Table
-from delegate.graph.schema import Slot
+from delegate.graph.flat import Damaged, File, Table, fields
 
 NAME = b"TFLITE_METADATA"
 # Members of the unions and enums of TFLite Support's metadata_schema.fbs.
 _NORMALIZATION, _AUDIO, _LABELS = 1, 4, (2, 3)
 
 
-def _fields(**fields: tuple[int, str]) -> dict[str, Slot]:
-    """Each with its number, and a scalar's format, `*` for a list of words or "" for the rest."""
-    return {
-        name: Slot(number, kind.strip("*"), 0, 4 * (kind == "*"))
-        for name, (number, kind) in fields.items()
-    }
-
-
-_MODEL = _fields(subgraphs=(3, "*"))
-_SUBGRAPH = _fields(inputs=(2, "*"), outputs=(3, "*"))
-_TENSOR = _fields(content=(3, ""), units=(4, "*"), files=(6, "*"))
-_UNION = _fields(type=(0, "B"), value=(1, ""))
-_SCALING = _fields(mean=(0, "*"), deviation=(1, "*"))
-_SOUND = _fields(rate=(0, "I"))
-_FILE = _fields(name=(0, ""), type=(2, "b"))
+_MODEL = fields(subgraphs=(3, "*"))
+_SUBGRAPH = fields(inputs=(2, "*"), outputs=(3, "*"))
+_TENSOR = fields(content=(3, ""), units=(4, "*"), files=(6, "*"))
+_UNION = fields(type=(0, "B"), value=(1, ""))
+_SCALING = fields(mean=(0, "*"), deviation=(1, "*"))
+_SOUND = fields(rate=(0, "I"))
+_FILE = fields(name=(0, ""), type=(2, "b"))
 
 
 class Input(NamedTuple):

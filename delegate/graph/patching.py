@@ -6,6 +6,7 @@ all that does not change, understood or not. No tensor or subgraph changes its n
 
 import itertools
 import mmap
+import shutil
 import struct
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -17,7 +18,7 @@ import numpy as np
 
 from delegate.errors import Unsupported
 from delegate.graph import flat, writer
-from delegate.graph.graph import PINNED, Graph, Node, TensorSpec
+from delegate.graph.graph import PINNED, Graph, Node, Stored, TensorSpec
 from delegate.graph.replacement import NEW, Replacement
 from delegate.graph.schema import layout
 from delegate.graph.writer import Placed, Table
@@ -41,16 +42,32 @@ class _Step(NamedTuple):
     old: flat.Table | None
 
 
-def patch(source: Path, target: Path, changes: Mapping[Place, Replacement]) -> dict[Place, Place]:
-    """For each node of the copy, the node that it stands for. Raises Unsupported."""
+def patch(
+    source: Path,
+    target: Path,
+    changes: Mapping[Place, Replacement],
+    outputs: Mapping[int, Sequence[int]] = {},
+    weights: Mapping[int, Stored] = {},
+) -> dict[Place, Place]:
+    """For each node of the copy, the node that it stands for. Raises Unsupported.
+
+    `outputs` are new ones for a subgraph. `weights` are external buffers, which the copy takes in.
+    """
     with source.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        places, end = {}, len(data)
+        for number, stored in weights.items():
+            places[number] = end + -end % _ALIGNMENT, stored.size
+            end = sum(places[number])
         # The root's offsets depend on its size, but its size does not depend on them.
-        size = len(_Root(data, changes, _BEYOND_ANY_ROOT).bytes)
+        size = len(_Root(data, changes, outputs, places, _BEYOND_ANY_ROOT).bytes)
         shift = size + -size % _ALIGNMENT
-        root = _Root(data, changes, shift)
+        root = _Root(data, changes, outputs, places, shift)
         with target.open("wb") as copy:
             copy.write(root.bytes.ljust(shift, b"\0"))
-            copy.write(data)
+            shutil.copyfileobj(file, copy)
+            for number, stored in weights.items():
+                copy.seek(shift + places[number][0])
+                copy.write(stored.mapped().data)
             for position, format in root.file_offsets() | _zip_offsets(source, data):
                 [offset] = struct.unpack_from(format, data, position)
                 copy.seek(shift + position)
@@ -59,11 +76,20 @@ def patch(source: Path, target: Path, changes: Mapping[Place, Replacement]) -> d
 
 
 class _Root:
-    def __init__(self, data: mmap.mmap, changes: Mapping[Place, Replacement], shift: int) -> None:
+    def __init__(
+        self,
+        data: mmap.mmap,
+        changes: Mapping[Place, Replacement],
+        outputs: Mapping[int, Sequence[int]],
+        weights: Mapping[int, tuple[int, int]],
+        shift: int,
+    ) -> None:
         self.origins: dict[Place, Place] = {}
         self._file, self._changes, self._shift = flat.File(data), changes, shift
         model = flat.Table(self._file, "Model", self._file.follow(0))
-        if any(m.raw("Name") == _BY_NODE_NUMBER for m in model.tables("Metadata", "Metadata")):
+        if changes and _BY_NODE_NUMBER in (
+            m.raw("Name") for m in model.tables("Metadata", "Metadata")
+        ):
             raise Unsupported("its metadata orders nodes by their numbers, which an edit changes")
         self._old_buffers = model.tables("Buffers", "Buffer")
         self._old_nodes: list[flat.Table] = []
@@ -75,13 +101,28 @@ class _Root:
         self._subgraphs = self._placed(subgraphs)
         for index, subgraph in enumerate(subgraphs):
             self._subgraphs[index] = self._subgraph(index, subgraph)
+            if index in outputs:
+                numbers = np.array(outputs[index], np.int32)
+                self._subgraphs[index] = self._copy("SubGraph", subgraph, Outputs=numbers)
+            if weights:
+                tensors = [
+                    self._with_data(t, weights) for t in subgraph.tables("Tensors", "Tensor")
+                ]
+                self._subgraphs[index] = self._copy("SubGraph", subgraph, Tensors=tensors)
         lists = {"OperatorCodes": self._codes, "Subgraphs": self._subgraphs}
+        lists |= {"ExternalBufferGroups": [], "ExternalBuffers": []} if weights else {}
         self.bytes = writer.flatbuffer(self._copy("Model", model, Buffers=self._buffers, **lists))
 
     def file_offsets(self) -> set[tuple[int, str]]:
         """Where the original counts from the start of the file, to data after its flatbuffer."""
         kinds = ((self._old_buffers, "Offset"), (self._old_nodes, "LargeCustomOptionsOffset"))
         return {(t.place(key), "<Q") for tables, key in kinds for t in tables if t.scalar(key) > 1}
+
+    def _with_data(self, tensor: flat.Table, weights: Mapping[int, tuple[int, int]]) -> Any:
+        if not (place := weights.get(tensor.scalar("ExternalBuffer") or -1)):
+            return Placed(self._shift + tensor.position)
+        self._buffers.append(Table("Buffer", {"Offset": self._shift + place[0], "Size": place[1]}))
+        return self._copy("Tensor", tensor, Buffer=len(self._buffers) - 1, ExternalBuffer=0)
 
     def _placed(self, tables: Sequence[flat.Table]) -> list[Any]:
         return [Placed(self._shift + table.position) for table in tables]

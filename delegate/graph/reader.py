@@ -21,10 +21,9 @@ from delegate.graph.schema import NEWER, REDUCED_PRECISION, layout, names
 from delegate.graph.tensor_reader import encoding
 
 # docs/reference/models.md states these.
-MOST_BYTES = 2048 * limits.MIB
 MOST_NODES = 20_000
 MOST_TENSORS = 100_000
-MOST_RUN_TIME_BYTES = 4096 * limits.MIB
+_MEMORY = f"this machine's limit of {limits.MEMORY // limits.MIB:,} MiB"
 
 
 def read(path: Path) -> Graph:
@@ -39,14 +38,20 @@ def metadata(path: Path, name: bytes) -> bytes:
         return reader.metadata(name)
 
 
+def external_buffers(path: Path) -> dict[int, Stored]:
+    """By their ids: the weights that are in other files, with those files' names."""
+    with _reading(path) as reader:
+        return reader.external_buffers()
+
+
 @contextlib.contextmanager
 def _reading(path: Path) -> Iterator["_Reader"]:
     with naming(path):
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise InputError(f"{path}: cannot read it: it is not a regular file")
-        if status.st_size > MOST_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MOST_BYTES // limits.MIB:,} MiB")
+        if status.st_size > limits.MEMORY:
+            raise InputError(f"{path}: larger than {_MEMORY}")
         with path.open("rb") as file:
             if file.read(8)[4:] != b"TFL3":
                 raise InputError(f"{path}: not a TFLite model: it lacks the identifier TFL3")
@@ -105,6 +110,17 @@ class _Reader:
                 _, start, size, _ = self._buffers[entry.scalar("Buffer")]
                 return self._file.data[start : start + size]
         return b""
+
+    def external_buffers(self) -> dict[int, Stored]:
+        groups, found = self._model.tables("ExternalBufferGroups", "ExternalBufferGroup"), {}
+        for table in self._model.tables("ExternalBuffers", "ExternalBuffer"):
+            number, group, *place = map(table.scalar, ("Id", "Group", "Offset", "Length"))
+            if group >= len(groups):
+                raise Damaged("it refers to a file of weights that it does not name")
+            if (packing := _text(table, "Packing")) not in ("", "unpacked"):
+                raise Unsupported(f"its weights are packed as {packing!r}, which is not known here")
+            found[number] = Stored(_text(groups[group], "Name"), *place)
+        return found
 
     def _outside(self, offset: int, size: int) -> tuple[int, int] | None:
         """A converter may put data after the flatbuffer. An offset of 0 or 1 says it did not."""
@@ -219,11 +235,10 @@ def check_size(graph: Graph) -> None:
     for spec in graph.tensors.values():
         if not spec.constant:
             size = 1 if spec.dtype is None else spec.dtype.itemsize
-            limits.check_tensor(spec.shape, size)
+            limits.check_tensor(spec.shape, size, limits.MODEL_TENSOR_BYTES)
             total += math.prod(spec.shape) * size
-    if total > MOST_RUN_TIME_BYTES:
-        limit = MOST_RUN_TIME_BYTES // limits.MIB
-        raise Unsupported(f"its tensors need {total:,} bytes, over the limit of {limit:,} MiB")
+    if total > limits.MEMORY:
+        raise Unsupported(f"its tensors need {total:,} bytes, over {_MEMORY}")
 
 
 def _text(table: Table, field: str) -> str:

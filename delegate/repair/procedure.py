@@ -1,9 +1,8 @@
 """A repair from start to end: check, search, prove, write and account for it."""
 
 import contextlib
-import os
-import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO, cast
 
@@ -12,47 +11,85 @@ from delegate.backends.spec import BackendSpec
 from delegate.check import partitions
 from delegate.engine.evidence import placement
 from delegate.engine.run.runner import Runner
+from delegate.graph import metadata, reader
 from delegate.repair.delegate_more import delegate_more
 from delegate.repair.proof import Changes, Check, Checker
 from delegate.repair.search import Search
 from delegate.results.record import Record
-from delegate.results.result import Repair, Result, Share, Verdict
+from delegate.results.result import Edit, Repair, Result, Share, Verdict
+from delegate.sources.model import bundles
 from delegate.sources.model.model_file import Model
+
+_NOT_FOR_TASKS = (
+    "the repaired model has a second subgraph, for a node that is kept on the CPU. It runs in an "
+    "interpreter, but MediaPipe Tasks, for which it has metadata, refuses to load it"
+)
 
 
 def repair(
-    model: Model, output: Path, runner: Runner, record: Record, *, more: bool = False
+    models: Sequence[Model], output: Path, runner: Runner, record: Record, *, more: bool = False
 ) -> None:
-    """On the runner's loaded backends. The record gets the account, and the results of the model
-    that was written or else of the original."""
-    account = record.repair = Repair(str(model.path), problem="the search was cut short")
+    """The models of one file, on the runner's loaded backends. The record gets the account, and
+    the results of each model as it was repaired or else of the original."""
+    source = models[0].file.source
+    account = record.repair = Repair(str(source), problem="the search was cut short")
+    results: list[Result] = []
+    edited: dict[str, Path] = {}
+    done = replace(account, edits=[], after=[], problem="")
     with contextlib.ExitStack() as resources:
-        scratch = resources.enter_context(files.scratch_file())
-        edited = Path(f"/proc/{os.getpid()}/fd/{scratch.fileno()}")  # Workers open it too.
-        backends = runner.environment.backends
-        checker = Checker(model, runner, backends, resources, edited, output)
-        shown = checker.original()
-        account.before = _shares(shown, checker)
         try:
-            search = Search(checker)
-            check, problem = search.run(shown)
-            changes: Changes = search.changes
-            if problem:
-                account.problem, account.uncured = problem, search.account(cured=False)
-                return
-            edits = search.account(cured=True)
-            if more and (found := delegate_more(checker, changes, check))[0]:
-                if (extended := checker.prove({**found[0], **changes})).is_clean:
-                    changes, check, edits = {**found[0], **changes}, extended, edits + found[1]
-                else:
-                    record.environment.warn("the rewrites of --delegate-more failed the proof")
-            with checker.write(changes)[0].open("rb") as proved, files.replacing(output) as file:
-                shutil.copyfileobj(proved, cast(TextIO, file).buffer)
-            account.output, account.problem, account.edits = str(output), "", edits
-            account.after, account.invokes = _shares(check, checker), checker.new_invokes
-            shown = check
+            for model in models:
+                path = files.scratch_path(resources)
+                with contextlib.ExitStack() as own:
+                    checker = Checker(model, runner, runner.environment.backends, own, path, output)
+                    changes = _search(checker, model, done, results, more=more)
+                    account.before, account.uncured = done.before, done.uncured
+                    if done.problem:
+                        account.problem = done.problem
+                        return
+                    if changes:
+                        edited[model.file.member] = checker.write(changes)[0]
+                if any(each.pinned for each in changes.values()) and _is_for_tasks(model):
+                    runner.environment.warn(_NOT_FOR_TASKS)
+            with files.replacing(output) as file:
+                bundles.write(source, edited, cast(TextIO, file).buffer)
+            record.repair = replace(done, output=str(output))
         finally:
-            _record([*shown.results, *runner.endings()], record)
+            _record([*results, *runner.endings()], record)
+
+
+def _search(
+    checker: Checker, model: Model, account: Repair, results: list[Result], *, more: bool
+) -> Changes:
+    """Adds to the account and to the results."""
+
+    def named(edits: Sequence[Edit]) -> list[Edit]:
+        return [replace(edit, model=model.file.member) for edit in edits]
+
+    first, start = checker.original(), len(results)
+    results += first.results
+    account.before += _shares(first, checker, model.file.member)
+    search = Search(checker)
+    check, account.problem = search.run(first)
+    changes: Changes = search.changes
+    if account.problem:
+        account.uncured = named(search.account(cured=False))
+        return {}
+    edits = search.account(cured=True)
+    if more and (found := delegate_more(checker, changes, check))[0]:
+        if (extended := checker.prove({**found[0], **changes})).is_clean:
+            changes, check, edits = {**found[0], **changes}, extended, edits + found[1]
+        else:
+            checker.warn("the rewrites of --delegate-more failed the proof")
+    account.edits += named(edits)
+    account.after += _shares(check, checker, model.file.member)
+    account.invokes = min(account.invokes, checker.new_invokes) if start else checker.new_invokes
+    results[start:] = check.results
+    return changes
+
+
+def _is_for_tasks(model: Model) -> bool:
+    return bool(reader.metadata(model.file.path, metadata.NAME))
 
 
 def _record(results: Sequence[Result], record: Record) -> None:
@@ -63,7 +100,7 @@ def _record(results: Sequence[Result], record: Record) -> None:
         record.environment.warn(warning)
 
 
-def _shares(check: Check, checker: Checker) -> list[Share]:
+def _shares(check: Check, checker: Checker, member: str) -> list[Share]:
     offered = {number for number, graph in checker.graphs.items() if not graph.is_pinned}
 
     def share(whole: Result) -> Share:
@@ -83,6 +120,7 @@ def _shares(check: Check, checker: Checker) -> list[Share]:
         if has_run and is_single and not plan:
             steps = [(1, whole.verdict is not Verdict.FALLBACK)]
         delegated, nodes = sum(n for n, taken in steps if taken), sum(n for n, _ in steps)
-        return Share(whole.backend, whole.name, whole.verdict, nodes, delegated, len(steps))
+        name = f"{member}, {whole.name}" if member else whole.name
+        return Share(whole.backend, name, whole.verdict, nodes, delegated, len(steps))
 
     return list(map(share, check.wholes))

@@ -77,6 +77,7 @@ class Checker:
         # The user's inputs, and then all others on which some file has failed.
         self._seen = [_Sample(model, model.jobs(runner, resources))]
         self._unseen: _Sample | None = None
+        self.warn = runner.environment.warn
         wholes = _wholes(self._seen[0].jobs)
         # The subgraphs, with their values.
         self.graphs = {each.number: each for whole in wholes for each in whole.reached()}
@@ -84,6 +85,8 @@ class Checker:
         compiling = [name for name in backends if runner.backend(name).compiles]
         self._resizing = Resizing(wholes if len(compiling) < len(backends) else (), runner)
         self.no_pin = next((f"{name} cannot be kept from a node" for name in compiling), "")
+        if model.file.is_task:
+            self.no_pin = "MediaPipe Tasks refuses a model with a second subgraph"
         usual = _INVOKES_WITH_STATE if any(whole.has_state for whole in wholes) else _INVOKES
         self._invokes = max(usual, model.feeding.invokes or 0)
 
@@ -132,15 +135,15 @@ class Checker:
         """The same changes give the same bytes. Raises Unsupported."""
         with needing_scratch_space():
             if changes:
-                return self._path, patching.patch(self._model.path, self._path, changes)
-            return Path(shutil.copyfile(self._model.path, self._path)), {}
+                return self._path, patching.patch(self._model.file.path, self._path, changes)
+            return Path(shutil.copyfile(self._model.file.path, self._path)), {}
 
     def _new_sample(self) -> _Sample:
         given, seed = self._model.feeding, self._model.feeding.seed + len(self._seen)
         # A model may not be defined for seeded values alone, as where an input holds a length.
         for inputs in ((), given.inputs):
             feeding = replace(given, inputs=inputs, seed=seed, invokes=self._invokes)
-            model = Model(self._model.path, feeding, self._resources)
+            model = Model(self._model.file, feeding, self._resources)
             jobs = model.jobs(self._runner, self._resources)
             if not (given.inputs and _unsupported_reason(jobs)):
                 break
@@ -158,7 +161,12 @@ class Checker:
             yield [], Check(problem=f"the file cannot be edited: {why}")
             return
         with contextlib.ExitStack() as resources:
-            model = Model(path, sample.model.feeding, resources, name=self._name, like=sample.model)
+            model = Model(
+                self._model.file._replace(path=path, source=self._name),
+                sample.model.feeding,
+                resources,
+                like=sample.model,
+            )
             jobs = model.jobs(self._runner, resources)
             problem = _difference(sample.jobs, jobs) or self._resizing.difference(model.graph)
             yield [] if problem else jobs, Check(problem=problem, origins=origins)

@@ -101,7 +101,7 @@ def _answer(
             _command(whole)
         if piece or bad or whole.verdict not in FAILURES:
             _whole(title, whole, bad[0].said if bad else (), verbose)
-        accuracy_view.show(whole, with_growth=verbose or whole.verdict in FAILURES)
+        accuracy_view.show(whole, with_growth=verbose or whole.verdict in FAILURES, verbose=verbose)
     for each in scenarios:
         _lead(f"{backend}: the {each.name} is ", replace(each, signature=""))
         _command(each)

@@ -16,6 +16,7 @@ class Outputs:
     baseline: Path | None = None
     write_baseline: Path | None = None
     require_delegation: bool = False
+    min_agreement: float | None = None
     # In per cent.
     max_slowdown: float | None = None
     verbose: bool = False

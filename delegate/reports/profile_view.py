@@ -27,7 +27,7 @@ def show(record: Record) -> None:
     titles = (*_TITLES, f"against {PLAIN.name}", f"against {DEFAULT.name}")
     rows: list[Sequence[Sequence[Piece]]] = [[[Styled(title, bold=True)] for title in titles]]
     wholes = [result for result in record if result.is_whole or result.timing]
-    firsts = {whole.backend: whole.subgraph for whole in reversed(wholes)}
+    firsts = {w.backend: w.subgraph for w in (*reversed(wholes), *(r for r, _ in timed))}
     for whole in (each for each in wholes if each.timing or each.subgraph == firsts[each.backend]):
         failed = [r for r in record.notable() if r.backend == whole.backend and speed.is_unfit(r)]
         worst = next((r for r in (whole, *failed) if r.verdict not in RIGHT), whole)
@@ -51,6 +51,12 @@ def show(record: Record) -> None:
             remarks.append(
                 f"{whole.backend} loads in {cold} with a cold cache, and {warm} with a warm one."
             )
+        if (t := whole.timing) and t.first_token_ms and t.tokens_per_second:
+            remarks.append(
+                f"{speed.title(whole, timed)}: {duration(t.first_token_ms)} to the first token "
+                f"after a prompt of {t.prompt_tokens}, "
+                f"then {t.tokens_per_second:,.1f} tokens a second."
+            )
         cells = _cells(whole.timing, timed) if whole.timing else ["-"] * (len(titles) - 2)
         rows.append(
             [[speed.title(whole, timed)], [verdict_piece(worst.verdict)], *([c] for c in cells)]
@@ -62,7 +68,10 @@ def show(record: Record) -> None:
         say(remark)
     if facts := record.environment.clocks:
         say("; ".join(f"{name}: {fact}" for name, fact in facts.items()))
-    operators = {r.node: r.operator for r in record if r.node is not None and not r.subgraph}
+    for note in record.environment.inputs:
+        say(note)
+    own = {whole.subgraph for whole, _ in timed}
+    operators = {r.node: r.operator for r in record if r.node is not None and r.subgraph in own}
     for whole, timing in timed:
         if timing.steps:
             heading(f"Where the time goes on {speed.title(whole, timed)}")

@@ -8,6 +8,8 @@ import threading
 import time
 from collections.abc import Callable
 
+from delegate.reports.console import Piece, say
+
 _REFRESH_SECONDS = 0.5
 _BAR = 24
 # Before this, start-up would make up most of an estimate.
@@ -36,13 +38,21 @@ class Progress:
             if sys.stderr.isatty():
                 self._draw("")
 
+    def tell(self, *pieces: Piece) -> None:
+        """A line that stays, on a terminal or not."""
+        with self._lock:
+            if sys.stderr.isatty():
+                self._draw("")
+            say(*pieces, error=True)
+
     def _draw_until_finished(self) -> None:
         total, start, done_before = 0, time.monotonic(), self.done
         while not self._finished.wait(_REFRESH_SECONDS):
             # Counting a sweep takes a while, so it waits until the run has proved long.
-            total = total or max(1, self._count_total())
-            bar = ("#" * (_BAR * self.done // total)).ljust(_BAR, ".")
+            total = total or self._count_total()
+            bar = ("#" * (_BAR * self.done // max(1, total))).ljust(_BAR, ".")
             line = f"[{bar}] {self.done:,}/{total:,} {self.label}, {self.failed:,} failed"
+            line = line if total else f"{self.label}: {time.monotonic() - start:.0f} s"
             left = time_left(time.monotonic() - start, self.done - done_before, total - self.done)
             with self._lock:
                 if not self._finished.is_set():

@@ -33,7 +33,7 @@ def new_record(environment: Environment, outputs: Outputs) -> Record:
     if outputs.write_baseline:
         _previous(outputs.write_baseline)  # Never replace a file that is no baseline.
     record = Record(environment, baseline=known, require_delegation=outputs.require_delegation)
-    record.verbose = outputs.verbose
+    record.verbose, record.min_agreement = outputs.verbose, outputs.min_agreement
     return record
 
 

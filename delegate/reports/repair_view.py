@@ -46,7 +46,11 @@ def show(repair: Repair, environment: Environment) -> None:
 
 
 def _edit(edit: Edit) -> None:
-    where = f"subgraph {edit.subgraph} " * bool(edit.subgraph) + ranges(edit.nodes)
+    where = (
+        f"{edit.model}: " * bool(edit.model)
+        + f"subgraph {edit.subgraph} " * bool(edit.subgraph)
+        + ranges(edit.nodes)
+    )
     say()
     title = Styled(f"{where} {', '.join(edit.operators)} on {edit.backend}: ", bold=True)
     say(title, verdict_piece(edit.verdict))

@@ -22,13 +22,13 @@ def amount(value: float, unit: str) -> str:
     return f"{value:.2g}"
 
 
-def _output(number: int) -> str:
-    return f"output {number}" if number else "output"
+def _output(number: int, name: str = "", **_: Any) -> str:
+    return f"output {name or number}" if name or number else "output"
 
 
 def _wrong_form(form: str) -> Callable[..., str]:
-    return lambda output, expected, actual, **_: (
-        f"{_output(output)} has {form} {actual}, expected {expected}"
+    return lambda output, expected, actual, **others: (
+        f"{_output(output, **others)} has {form} {actual}, expected {expected}"
     )
 
 
@@ -37,9 +37,9 @@ def _wrong_values(
 ) -> str:
     values = ", expected {expected}, actual {actual}".format(**quoted) if "actual" in quoted else ""
     if not index:
-        return f"{symptom}: {_output(output)} differs{values}"
+        return f"{symptom}: {_output(output, **quoted)} differs{values}"
     count = f"({differing} of {size} elements)"
-    return f"{symptom}: {_output(output)} differs first at {index}{values} {count}"
+    return f"{symptom}: {_output(output, **quoted)} differs first at {index}{values} {count}"
 
 
 def _deviation(unit: str, error: float, allowed: float | None = None, **_: Any) -> str:
@@ -134,6 +134,7 @@ _WORDS: dict[Reason, str | Callable[..., str]] = {
     Reason.IN_PART: _with_nodes("that is with {} run together, apart from the rest"),
     Reason.AT_SIZE: lambda shapes, **_: f"that is with inputs of {' and '.join(map(str, shapes))}",
     Reason.ON_SAMPLE: "that is on the sample {sample}",
+    Reason.AT_STEP: "that is at {sample}, with the backend's own earlier outputs fed back",
     Reason.REST_IS_RIGHT: _with_nodes("what can run is right together: {}"),
     Reason.DEFAULT_DELEGATE: (
         "it is right without {name}, which applications get by default for what a delegate declines"

@@ -80,6 +80,7 @@ class Reason(str, enum.Enum):
     IN_PART = enum.auto()
     AT_SIZE = enum.auto()
     ON_SAMPLE = enum.auto()
+    AT_STEP = enum.auto()
     REST_IS_RIGHT = enum.auto()
     DEFAULT_DELEGATE = enum.auto()
     OUTPUT_NEVER_VARIES = enum.auto()

@@ -33,6 +33,9 @@ class Record:
         self.environment = environment
         self.baseline = baseline
         self.require_delegation = require_delegation
+        self.min_agreement: float | None = None
+        # Those of the whole models and their signatures.
+        self.wholes: list[Result] = []
         # By operator, backend and verdict.
         self.tally: Counter[tuple[str, str, Verdict]] = Counter()
         # How many results fail the run.
@@ -74,6 +77,7 @@ class Record:
         if result.is_own_work:
             self.working.add(result.backend)
         self._grouping.add(result)
+        self.wholes += [result] * result.is_whole
         if result.relied_on:
             self.environment.warn(
                 f"on {result.backend}, some answers are right only with {result.relied_on}"

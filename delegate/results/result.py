@@ -117,9 +117,13 @@ class Agreement:
     extra: int | None = None
     # Intersection over union: of the matched objects' boxes, or of each class's pixels.
     mean_overlap: float | None = None
-    # Tokens: the position of the first that was compared, and all positions at which they differ.
-    first_position: int | None = None
+    # Tokens: the positions that were compared, and those at which they differ.
+    positions: tuple[int, ...] = ()
     differing_positions: tuple[int, ...] = ()
+    # The inputs were seeded noise, on which a model has no clear answer.
+    seeded: bool = False
+    # With --pictures, a PNG in base 64: the worst sample with each of the two answers.
+    picture: str = ""
 
 
 @dataclass(frozen=True)
@@ -181,6 +185,10 @@ class Timing:
     # With a cache option: loading when the cache is empty, and when it holds the model.
     cold_load_ms: float | None = None
     warm_load_ms: float | None = None
+    # Of a language model: a prefill of this many tokens, and then one decode.
+    prompt_tokens: int | None = None
+    first_token_ms: float | None = None
+    tokens_per_second: float | None = None
 
 
 @dataclass(frozen=True)
@@ -314,6 +322,8 @@ class Edit:
     description: str = ""
     # The edits that did not cure it, each with what came of it.
     tried: tuple[str, ...] = ()
+    # In a bundle, the model that it is in.
+    model: str = ""
 
 
 @dataclass(frozen=True)
@@ -351,5 +361,5 @@ def stored_fields(value: Any) -> dict[str, Any]:
             k: v for k, v in vars(value).items() if v or k in ALWAYS or (k == "node" and v == 0)
         }
     if isinstance(value, Agreement):  # Without what belongs to the other kinds.
-        return {k: v for k, v in vars(value).items() if v not in (None, ())}
+        return {k: v for k, v in vars(value).items() if v not in (None, (), "")}
     return {k: v for k, v in vars(value).items() if v or not isinstance(value, Note)}

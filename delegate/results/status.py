@@ -26,7 +26,32 @@ def problems(record: Record) -> list[str]:
     if record.repair and record.repair.edits:  # They may rightly leave a backend nothing to pass.
         return []
     idle = _idle_backends(record) or _nothing_checked(record)
-    return record.missing_shards + record.speed_problems + idle
+    return record.missing_shards + record.speed_problems + idle + _disagreements(record)
+
+
+def _disagreements(record: Record) -> list[str]:
+    if record.min_agreement is None:
+        return []
+    pairs = dict.fromkeys((r.suite, r.backend) for r in record.wholes)
+    found = {pair: disagreement(record, *pair) for pair in pairs}
+    if not found and not record.environment.shard:
+        return ["--min-agreement needs the result of a whole model"]
+    return [f"{model} on {backend}: {why}" for (model, backend), why in found.items() if why]
+
+
+def disagreement(record: Record, model: str, backend: str) -> str:
+    """Why it does not meet --min-agreement, if it does not. What was not measured does not."""
+    if (least := record.min_agreement) is None:
+        return ""
+    own = [r for r in record.wholes if (r.suite, r.backend) == (model, backend)]
+    if not (found := [r.agreement for r in own if r.agreement]):
+        return "--min-agreement has no classes, objects, pixels or tokens of it to compare"
+    if not (real := [each for each in found if each.count and not each.seeded]):
+        return "--min-agreement needs real inputs with something in them: give --input"
+    if (worst := min(real, key=lambda each: each.share)).share >= least:
+        return ""
+    same = round(worst.share * worst.count)
+    return f"{same:,} of {worst.count:,} {worst.kind} agree, under --min-agreement {least:g}"
 
 
 def _nothing_checked(record: Record) -> list[str]:

@@ -4,6 +4,7 @@ A reproducer gets a copy of this file, so it imports only NumPy and Arm's packag
 """
 
 import importlib
+import os
 import re
 import subprocess
 import tempfile
@@ -45,6 +46,7 @@ def simulate(tosa: bytes, inputs: Sequence[Any], types: Sequence[Any]) -> list[A
     """`types` are those of the outputs. TOSA's integers have no sign, and at most 32 bits."""
     fed = [x.view(f"i{x.itemsize}") if x.dtype.kind == "u" else x for x in inputs]
     fed = [np.array(x, np.int32 if x.dtype == np.int64 else x.dtype, order="C") for x in fed]
+    os.environ["FUNC_NO_SIG_HANDLERS"] = "1"  # Or it attaches gdb at a crash, and hides the signal.
     outputs, status = importlib.import_module(PACKAGES[-1]).run(tosa, fed)
     if int(status):
         raise RuntimeError(f"the reference model ends with {status.name}")

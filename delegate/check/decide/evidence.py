@@ -11,7 +11,7 @@ from delegate.case import Array
 from delegate.check.compare import Mismatch
 from delegate.check.scenario import Script
 from delegate.check.test import Dataset, Expected, Test
-from delegate.graph.graph import Node, TensorSpec
+from delegate.graph.graph import Graph, Node, TensorSpec
 from delegate.results.reasons import Note
 from delegate.results.result import Agreement, NodeError
 
@@ -45,8 +45,9 @@ class Survey(NamedTuple):
 
     # How far each answer is from the reference's, as far as the run got.
     distances: Sequence[float]
-    # The answer that is furthest off.
+    # The answer that is furthest off, and the graph with what the backend was given for it.
     worst: Sequence[Array] = ()
+    fed: Graph | None = None
     agreement: Agreement | None = None
     # The run that raised, if one did.
     failure: Execution | None = None

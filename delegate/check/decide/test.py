@@ -3,20 +3,22 @@
 from dataclasses import replace
 
 from delegate.backends.spec import DEFAULT
-from delegate.check import verdict
+from delegate.check import agreement, verdict
 from delegate.check.decide import compiled, graph, scenarios
 from delegate.check.decide.evidence import Evidence
-from delegate.check.test import Dataset, Expected, Part
+from delegate.check.test import Dataset, Expected, Part, Terms
 from delegate.check.verdict import Outcome
 from delegate.errors import Unsupported
 from delegate.results.reasons import Note, Reason
-from delegate.results.result import FAILURES, RIGHT, Verdict
+from delegate.results.result import FAILURES, RIGHT, Agreement, Verdict
 
 
 def decide(evidence: Evidence) -> Outcome:
     test, outcome = evidence.test, _own(evidence)
-    if test.dataset and outcome.verdict in (*RIGHT, Verdict.WRONG):
+    if test.dataset and (outcome.outputs or outcome.verdict in (*RIGHT, Verdict.WRONG)):
         outcome = _on_all_samples(evidence, test.dataset, outcome)
+    elif test.terms and outcome.outputs and not test.compiled:
+        outcome = outcome._replace(agreement=_agreement(evidence, test.terms))
     for part in test.parts:
         is_shipped = not (evidence.backend.compiles and part.note.reason is Reason.AT_SIZE)
         if outcome.verdict not in FAILURES and is_shipped and _is_in_use(part, outcome):
@@ -71,25 +73,35 @@ def _with_part(whole: Outcome, part: Outcome, note: Note) -> Outcome:
     return whole
 
 
+def _agreement(evidence: Evidence, terms: Terms) -> Agreement | None:
+    """On the user's samples or, with none, on the seeded inputs."""
+    graph, samples = evidence.test.graph, evidence.test.samples
+    tally = agreement.Tally(graph, graph.outputs, terms)
+    names = samples or [f"seeded input {n + 1}" for n in range(graph.invokes)]
+    for n, name in enumerate(names):
+        tally.add(name, n, evidence.expected[n].outputs, evidence.actual.outputs[n])
+    return replace(found, seeded=not samples) if (found := tally.agreement()) else None
+
+
 def _on_all_samples(evidence: Evidence, dataset: Dataset, outcome: Outcome) -> Outcome:
     """If the sample that is furthest off is right, the others are."""
-    survey = evidence.survey(dataset)
+    survey, at = evidence.survey(dataset), Reason.AT_STEP if dataset.carry else Reason.ON_SAMPLE
     if survey.failure:
-        place = Reason.ON_SAMPLE.note(sample=dataset.names[len(survey.distances)])
+        place = at.note(sample=dataset.names[len(survey.distances)])
         return _with_part(outcome, verdict.raised(survey.failure, None), place)
     outcome = outcome._replace(agreement=survey.agreement)
-    if not (most := max(survey.distances)):
+    if not survey.fed or not (most := max(survey.distances)):
         return outcome
     name = dataset.names[worst := survey.distances.index(most)]
     summary = Reason.WORST_SAMPLE.note(count=len(dataset.names), sample=name)
     if outcome.verdict in FAILURES:
-        return outcome.noting(summary)
-    alone = evidence.on(evidence.test.of(dataset.graph.at([worst])))
-    if name not in evidence.test.samples or alone.actual.failed_at is not None:
-        outcome = _with_part(outcome, decide(alone), Reason.ON_SAMPLE.note(sample=name))
+        return outcome.noting(None if dataset.carry else summary)
+    alone = evidence.on(evidence.test.of(survey.fed))
+    if dataset.carry or name not in evidence.test.samples or alone.actual.failed_at is not None:
+        outcome = _with_part(outcome, decide(alone), at.note(sample=name))
     # The backend may answer otherwise after many invokes than it does at the first.
     firsts = [Expected(outputs) for outputs in alone.actual.outputs] * (outcome.verdict in RIGHT)
     if firsts and (mismatch := verdict.first_mismatch(alone.test.graph, firsts, [survey.worst])):
         later = mismatch._replace(note=Reason.LATER_INVOKE.note(mismatch.note, invoke=worst + 1))
-        outcome = _with_part(outcome, verdict.wrong(later), Reason.ON_SAMPLE.note(sample=name))
-    return outcome.noting(summary)
+        outcome = _with_part(outcome, verdict.wrong(later), at.note(sample=name))
+    return outcome.noting(None if dataset.carry else summary)

@@ -23,7 +23,7 @@ class Gathering(Runs):
         )
 
     def survey(self, dataset: Dataset) -> Survey:
-        return samples.survey(dataset, self.bench)
+        return samples.survey(dataset, self.test.terms, self.bench)
 
     def played(self, script: Script) -> Played:
         return scripts.play(script, self.bench)

@@ -8,8 +8,10 @@ from delegate import limits
 from delegate.backends.bench import Bench
 from delegate.case import Array
 from delegate.check import figures
+from delegate.check.agreement import Tally
 from delegate.check.decide.evidence import Survey
-from delegate.check.test import Dataset, Expected, Test
+from delegate.check.test import Dataset, Expected, Terms, Test
+from delegate.engine.evidence import carrying
 from delegate.engine.evidence.runs import Runs
 from delegate.graph.graph import Graph
 
@@ -28,19 +30,29 @@ def batches(graph: Graph) -> Iterator[list[int]]:
             yield batch
 
 
-def survey(dataset: Dataset, bench: Bench) -> Survey:
-    distances: list[float] = []
+def survey(dataset: Dataset, terms: Terms | None, bench: Bench) -> Survey:
+    """With `terms`, it has the agreement too."""
+    graph, distances, most = dataset.graph, list[float](), -1.0
+    tally = Tally(graph, dataset.outputs, terms) if terms else None
     worst: Sequence[Array] = ()
-    most = -1.0
-    for batch in batches(dataset.graph):
-        graph = dataset.graph.at(batch)
-        specs = [graph.tensors[number] for number in graph.outputs]
-        expected = [Expected([spec.value(n) for spec in specs]) for n in range(len(batch))]
-        actual = Runs(Test(graph, expected, as_shipped=True), bench).actual
-        for wanted, got in zip(expected, actual.outputs, strict=False):
-            distances.append(figures.distance(wanted.outputs, got))
+    for batch in [range(graph.invokes)] if dataset.carry else batches(graph):
+        expected = [[graph.tensors[n].value(invoke) for n in dataset.outputs] for invoke in batch]
+        if dataset.carry:
+            actual = carrying.run(dataset, dataset.carry, bench)
+        else:
+            test = Test(graph.at(batch), list(map(Expected, expected)), as_shipped=True)
+            actual = Runs(test, bench).actual
+        for invoke, wanted, got in zip(batch, expected, actual.outputs, strict=False):
+            distances.append(figures.distance(wanted, got))
             if distances[-1] > most:
                 most, worst = distances[-1], got
+            if tally:
+                tally.add(dataset.names[invoke], invoke, wanted, got)
         if actual.failed_at is not None:
             return Survey(distances[: batch[-1]], failure=actual)
-    return Survey(distances, worst)
+        if actual.not_run:
+            return Survey(())
+    fed = graph.at([furthest := distances.index(most)])
+    if dataset.carry and terms:
+        fed, worst = carrying.step(dataset, dataset.carry, furthest, bench)
+    return Survey(distances, worst, fed, tally.agreement() if tally else None)

@@ -51,7 +51,8 @@ def play(script: Script, bench: Bench) -> Played:
         request = steps.requests[0]._replace(steps=steps.steps)
         execution = bench.subject.run(request).unless_crashed()
         measures = execution.memory = execution.memory[1:]  # The first has costs of its own.
-        if execution.failed_at is not None or not any(map(operator.lt, *measures[-2:] or [(), ()])):
+        grows = measures[1:] and any(map(operator.lt, measures[-2], measures[-1]))
+        if execution.failed_at is not None or not grows:
             break
         if (
             time.monotonic() > began + _SECONDS

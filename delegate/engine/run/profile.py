@@ -23,6 +23,7 @@ from delegate.engine.run.backend_runner import BackendRunner
 from delegate.engine.run.job import Job
 from delegate.engine.run.runner import Runner
 from delegate.errors import LoadError
+from delegate.graph import decoder
 from delegate.graph.graph import Graph
 from delegate.results.record import Record
 from delegate.results.result import LayerTime, Result, StepTime, Timing, Verdict
@@ -64,7 +65,8 @@ class _Subject:
 
 def profile(jobs: Sequence[Job], runner: Runner, record: Record, seconds: float) -> None:
     """Judge the jobs on each backend, and time the model on each count of threads."""
-    whole = next(job for job in jobs if job.early)
+    # A language model spends its time in the signature that makes a token.
+    whole = max((job for job in jobs if job.early), key=_makes_tokens)
     wholes: list[tuple[BackendSpec, Result]] = []
     try:
         for name in runner.environment.backends:
@@ -88,12 +90,45 @@ def profile(jobs: Sequence[Job], runner: Runner, record: Record, seconds: float)
         graph = whole.test().graph
         if not has_inputs(graph):
             return  # There is nothing to feed it, and its result says why.
+        seconds /= 1 + _makes_tokens(whole)
         found = timings(graph, [wholes[n][0] for n in ran], runner, seconds)
+        if _makes_tokens(whole):
+            found = _in_tokens(whole, found, [wholes[n][0] for n in ran], runner, seconds)
         for n, answer in zip(ran, found, strict=True):
             wholes[n] = wholes[n][0], _timed(wholes[n][1], answer)
     finally:
         for _, result in wholes:
             record.add(result)
+
+
+def _makes_tokens(job: Job) -> bool:
+    return bool((terms := job.test().terms) and terms.positions)
+
+
+def _in_tokens(
+    job: Job,
+    decoding: Sequence[Timing | Crash | str],
+    backends: Sequence[BackendSpec],
+    runner: Runner,
+    seconds: float,
+) -> list[Timing | Crash | str]:
+    dataset = job.test().dataset
+    prefill = dataset.carry.prefill if dataset and dataset.carry else None
+    roles = decoder.roles(prefill) if prefill else None
+    before = timings(prefill, backends, runner, seconds) if prefill else [None] * len(backends)
+    found = []
+    for own, first in zip(decoding, before, strict=True):
+        if isinstance(first, Crash | str):
+            own = first
+        elif isinstance(own, Timing):
+            own = replace(
+                own,
+                prompt_tokens=1 + (roles.length if roles else 0),
+                first_token_ms=own.median_ms + (first.median_ms if first else 0),
+                tokens_per_second=1000 / own.median_ms,
+            )
+        found.append(own)
+    return found
 
 
 def _timed(result: Result, answer: Timing | Crash | str) -> Result:

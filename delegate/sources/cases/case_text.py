@@ -46,10 +46,10 @@ def read_cases(path: Path) -> Iterator[tuple[str, SuiteEntry, int, CaseEntry]]:
 def _document(path: Path) -> list[Any]:
     text = read_text(path)
     memory = 2 * len(text) + sum(text.count(mark) * size for mark, size in _BYTES_EACH.items())
-    if memory > limits.CASE_FILE_MEMORY:
+    if memory > limits.MEMORY:
         raise InputError(
             f"{path}: reading it would take about {memory // limits.MIB:,} MiB of memory, over "
-            f"this machine's limit of {limits.CASE_FILE_MEMORY // limits.MIB:,} MiB; split it up"
+            f"this machine's limit of {limits.MEMORY // limits.MIB:,} MiB; split it up"
         )
     try:
         document = pyjson5.decode(text, maxdepth=limits.NESTING)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from delegate.case import Array
 
 MOST_INVOKES = 10_000
+TOKENS, MIN_SCORE = 64, 0.5
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,15 @@ class Feeding:
     sample_rate: int | None = None
     # Whether to look for leaks too, which takes hundreds of invokes.
     leaks: bool = False
+    # Outputs that are fed back: the name of an input for that of an output.
+    carry: Mapping[str, str] = field(default_factory=dict)
+    # For a language model: the ids of its first tokens, and how many more to make.
+    prompt: Sequence[int] = ()
+    tokens: int = TOKENS
+    # The least at which a detector's object counts.
+    min_score: float = MIN_SCORE
+    # Whether reports may hold a picture of the worst sample.
+    pictures: bool = False
 
     def arguments(self) -> Iterator[str]:
         """As on the command line."""
@@ -41,6 +51,9 @@ class Feeding:
         given += [("--pixel-range", ",".join(f"{end:g}" for end in self.pixel_range or ()))]
         given += [("--invokes", self.invokes), ("--seed", self.seed)]
         given += [("--signature", self.signature), ("--sample-rate", self.sample_rate)]
+        given += [("--carry", f"{output}={fed}") for output, fed in self.carry.items()]
+        given += [("--prompt", ",".join(map(str, self.prompt)))]
+        given += [("--tokens", self.tokens * (self.tokens != TOKENS))]
         for flag, value in (*given, ("--reference", self.reference)):
             if value:
                 yield from [f"{flag}={value}"] if str(value)[0] == "-" else (flag, str(value))
@@ -65,3 +78,18 @@ def parse_range(text: str) -> tuple[float, float]:
     if not (found := re.fullmatch(f"{number},{number}", text)):
         raise InputError(f"--pixel-range {text!r} is not BLACK,WHITE, such as -1,1")
     return float(found[1]), float(found[2])
+
+
+def parse_pairs(texts: Sequence[str]) -> dict[str, str]:
+    for text in texts:
+        if not re.fullmatch("[^=]+=.+", text):
+            raise InputError(f"--carry {text!r} is not OUTPUT=INPUT, such as new_state=state")
+    return {old.strip(): new.strip() for old, _, new in (text.partition("=") for text in texts)}
+
+
+def parse_prompt(text: str) -> list[int]:
+    if not re.fullmatch(r"\s*\[?(\s*\d{1,9}\b\s*,?)*\]?\s*", text):
+        raise InputError(
+            "--prompt takes the ids that the model's tokenizer gives, such as 1,504,28"
+        )
+    return list(map(int, re.findall(r"\d+", text)))

@@ -9,17 +9,25 @@ from pathlib import Path
 from delegate.backends.spec import PLAIN
 from delegate.check import causes, private_values
 from delegate.check.decide import placement
-from delegate.check.test import Dataset
+from delegate.check.test import Dataset, Terms
 from delegate.engine.evidence.placement import Placement
 from delegate.engine.run.backend_runner import BackendRunner
 from delegate.engine.run.job import Job, given
 from delegate.engine.run.runner import Runner
 from delegate.errors import InputError
-from delegate.graph import reader
+from delegate.graph import metadata, reader
 from delegate.graph.graph import Graph, Node
 from delegate.results.reasons import Note, Reason
 from delegate.results.result import WHOLE, Result, Verdict
-from delegate.sources.model import model_inputs, model_scenarios, model_tests, originals, sizes
+from delegate.sources.model import (
+    model_inputs,
+    model_scenarios,
+    model_tests,
+    originals,
+    sizes,
+    steps,
+)
+from delegate.sources.model.bundles import ModelFile
 from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.model_subgraphs import observe_called
 from delegate.sources.model.model_values import Observed, Observer
@@ -33,24 +41,24 @@ class Model:
 
     def __init__(
         self,
-        path: Path,
+        file: ModelFile,
         feeding: Feeding,
         resources: contextlib.ExitStack,
         *,
-        name: Path | None = None,
         among_others: bool = False,
         like: "Model | None" = None,
     ) -> None:
         """The user's samples last until `resources` is closed.
 
-        With `name`, results speak of the file as if it were there.
         `among_others`: inputs that do not fit it are no error, and `misfit` then says why.
         It takes the inputs on which `like`, which it was edited from, has run.
         """
-        self.path = path
+        self.file = file
         self.feeding = feeding
         self.misfit = ""
-        graph = reader.read(path)
+        with file.named():
+            graph, labels = reader.read(file.path), metadata.read(file.path).labels
+        self._terms = Terms(labels, feeding.min_score, pictures=feeding.pictures)
         self._like = like
         try:
             self._fed: model_inputs.Fed = (
@@ -62,14 +70,13 @@ class Model:
             if not among_others:
                 raise
             self._fed, self.misfit = model_inputs.Fed(graph), str(error)
-            self.feeding = Feeding(invokes=feeding.invokes, seed=feeding.seed)
+            self.feeding = replace(feeding, inputs=(), shapes={}, signature="", carry={})
         self.graph, self.notes = self._fed.graph, list(self._fed.notes)
         # By subgraph, once it has run.
         self.trials: dict[int, Trials] = {}
         reference = feeding.reference
         self._originals = originals.of(self.entries(), reference) if reference else {}
-        name = name or path
-        self._suite, self._label, self._paths = name.stem, slug(name.stem), [name]
+        self._suite, self._label, self._paths = file.stem, slug(file.stem), [file.source]
         self._arguments = list(self.feeding.arguments())
 
     def rename(self, label: str, paths: Sequence[Path], feeding: Feeding) -> None:
@@ -111,7 +118,7 @@ class Model:
                         fed = originals.fed_alike(original, entry)
                         model = references[number] = self._tried(fed, entry, observer, runner)
                     self.trials[number] = found = (
-                        _alike(entry, model, observer)
+                        _alike(entry, model, observer, self.graph)
                         if model
                         else self._tried(entry, entry, observer, runner)
                     )
@@ -119,14 +126,20 @@ class Model:
                 for observed in list(called.values()):
                     observe_called(observer, observed.graph, called, self.graph)
             except InputError as error:
-                raise InputError(f"{self.path}: {error}") from None
+                raise InputError(f"{self.file}: {error}") from None
         return self._jobs(self.trials, called, references, runner.choice.threads)
 
     def _tried(self, graph: Graph, entry: Graph, observer: Observer, runner: Runner) -> Trials:
         names = self._fed.samples if entry.number == self._fed.entry else ()
         seeded = self.feeding.invokes or usual_invokes(graph)
         places = [entry.inputs.index(n) for n in self._fed.fixed.get(entry.number, ())]
-        found = trials(graph, names, seeded, [graph.inputs[n] for n in places], observer, runner)
+        carried = None
+        if not self.feeding.reference:
+            carried = steps.of(graph, self.graph, names, self.feeding, observer.store)
+            if not names and (prompted := steps.prompted(graph, self.feeding, observer.store)):
+                graph, names = prompted, ["the prompt"]
+        fixed = [graph.inputs[n] for n in places]
+        found = trials(graph, names, seeded, fixed, observer, runner, carried)
         of = f" of {entry.signature_key}" * (len(self.graph.entries()) > 1)
         if sizes.is_open(graph):
             tried = (each.graph.input_shapes() for each in found.sizes)
@@ -143,7 +156,7 @@ class Model:
         references: Mapping[int, Trials],
         threads: Sequence[int],
     ) -> list[Job]:
-        has_samples = bool(self._fed.samples)
+        has_samples = bool(self._fed.samples or self.feeding.prompt)
 
         def marked(observed: Observed) -> Observed:
             graph = observed.graph
@@ -172,7 +185,9 @@ class Model:
                 own = own._replace(
                     dataset=own.dataset._replace(graph=marked(Observed(own.dataset.graph)).graph)
                 )
-            test = model_tests.whole(own, called, subgraphs, references.get(entry.number))
+            test = model_tests.whole(
+                own, called, subgraphs, references.get(entry.number), self._terms
+            )
             where = Placement(test)
             for each in test.graph.reached():
                 at_sizes = own.sizes if each.number == entry.number else [called[each.number]]
@@ -216,14 +231,18 @@ class Model:
 _PINNED = Reason.PINNED.note()
 
 
-def _alike(entry: Graph, model: Trials, observer: Observer) -> Trials:
+def _alike(entry: Graph, model: Trials, observer: Observer, edited: Graph) -> Trials:
     found = []
     for each in model.sizes:
         observed = observer.observe(originals.fed_alike(entry, each.graph), 0, vary=False)
         found.append(replace(observed, samples=each.samples))
     if dataset := model.dataset:
-        dataset = Dataset(originals.answered_alike(entry, dataset.graph), dataset.names)
-    return Trials(found, dataset, found[-1].graph if len(found) > 1 else model.other_size)
+        if (carry := dataset.carry) and (prefill := carry.prefill):
+            [own] = (each for each in edited.entries() if each.number == prefill.number)
+            carry = carry._replace(prefill=originals.fed_alike(own, prefill))
+        dataset = Dataset(originals.answered_alike(entry, dataset.graph), dataset.names, carry)
+    other_size = found[-1].graph if len(found) > 1 else model.other_size
+    return Trials(found, dataset, other_size, model.positions)
 
 
 def _review_node(

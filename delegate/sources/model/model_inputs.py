@@ -15,10 +15,10 @@ import numpy as np
 from delegate import limits
 from delegate.case import Array
 from delegate.errors import InputError, Unsupported
-from delegate.graph import metadata
+from delegate.graph import decoder, metadata
 from delegate.graph.graph import Graph, Stored, TensorSpec
 from delegate.graph.random_data import Maker
-from delegate.sources.model import input_files, input_values
+from delegate.sources.model import input_files, input_values, steps
 from delegate.sources.model.feeding import MOST_INVOKES, Feeding
 from delegate.sources.model.input_files import Given
 from delegate.sources.model.store import Store
@@ -52,6 +52,8 @@ def fed(model: Graph, feeding: Feeding, resources: contextlib.ExitStack) -> Fed:
     for name in feeding.shapes:
         if all(_input_named(each, name) is None for each in entries):
             raise Misfit(f"--shape: the model has no input named {name!r}: {_needs(model)}")
+    if problem := steps.check_pairs(model, feeding.carry):
+        raise Misfit(problem)
     named = {e.number: [_input_named(e, name) for name in feeding.shapes] for e in entries}
     fixed = {number: [n for n in own if n is not None] for number, own in named.items()}
     graphs = [model, *model.subgraphs]
@@ -59,7 +61,11 @@ def fed(model: Graph, feeding: Feeding, resources: contextlib.ExitStack) -> Fed:
     files, notes = _given(feeding)
     found = Fed(graphs[chosen.number])
     if files:
-        found = _with_inputs(found.graph, files, feeding, Store(resources))
+        whole = found.graph
+        carried = decoder.carried(whole, whole, feeding.carry) if feeding.carry else ()
+        free = replace(whole, inputs=[n for n in whole.inputs if n not in carried])
+        found = _with_inputs(free, files, feeding, Store(resources))
+        found = found._replace(graph=replace(found.graph, inputs=whole.inputs))
     graphs[chosen.number] = found.graph
     model = replace(graphs[0], subgraphs=graphs[1:])
     return Fed(model, found.samples, [*notes, *found.notes], chosen.number, fixed)
@@ -97,7 +103,9 @@ def _with_shapes(graph: Graph, shapes: Mapping[str, Sequence[int]]) -> Graph:
         if len(wanted) != len(shape) or any(w not in (-1, n) or n < 1 for w, n in pairs):
             raise Misfit(f"--shape: {_need(graph, number)}, not {list(shape)}")
         try:
-            limits.check_tensor(shape, spec.dtype.itemsize if spec.dtype else 1)
+            limits.check_tensor(
+                shape, spec.dtype.itemsize if spec.dtype else 1, limits.MODEL_TENSOR_BYTES
+            )
         except Unsupported as problem:
             raise InputError(f"--shape: {problem}") from None
         tensors[number] = replace(spec, shape=tuple(shape))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from delegate.check import unsupported_reasons, variation
-from delegate.check.test import Part, Test
+from delegate.check.test import Part, Terms, Test
 from delegate.graph.graph import Graph, Node
 from delegate.results.reasons import Note, Reason
 from delegate.sources.model.model_values import Observed
@@ -16,6 +16,7 @@ def whole(
     called: Mapping[int, Observed],
     subgraphs: Sequence[Graph],
     reference: Trials | None,
+    terms: Terms,
 ) -> Test:
     """`called` has every subgraph that it reaches. `reference` is the model before compiling."""
     originals = reference.sizes if reference else [None] * len(trials.sizes)
@@ -30,7 +31,9 @@ def whole(
             own = replace(own, doubt=None, compiled=False)
             parts += [_part(own)] * (len(each.nodes) > 1 and not own.unsupported_reason)
             parts += own.parts
-    return replace(first, parts=parts, dataset=trials.dataset)
+    return replace(
+        first, parts=parts, dataset=trials.dataset, terms=terms._replace(positions=trials.positions)
+    )
 
 
 def _calls(graph: Graph) -> bool:

@@ -63,7 +63,7 @@ class _Capture(NamedTuple):
 
 class Observer:
     def __init__(self, builtin: BackendRunner, store: Store, seed: int) -> None:
-        self._builtin, self.store, self._seed = builtin, store, seed
+        self.builtin, self.store, self._seed = builtin, store, seed
 
     def observe(self, graph: Graph, seeded: int, *, vary: bool = True) -> Observed:
         """On the values that its inputs hold, and then on `seeded` more.
@@ -106,9 +106,9 @@ class Observer:
         """With the reference's outputs for each of any number of invokes. Raises Unsupported."""
         values: dict[int, list[Stored]] = defaultdict(list)
         for batch in batches(graph):
-            answer = self._builtin.perform(functools.partial(_answers, graph.at(batch), self.store))
+            answer = self.builtin.perform(functools.partial(_answers, graph.at(batch), self.store))
             if isinstance(answer, Crash | Note):
-                raise Unsupported(_why(answer) if isinstance(answer, Crash) else answer)
+                raise Unsupported(why_not(answer) if isinstance(answer, Crash) else answer)
             for number, *own in zip(graph.outputs, *answer, strict=True):
                 values[number] += own
         return graph.updated({n: _holding(graph.tensors[n], own) for n, own in values.items()})
@@ -153,10 +153,10 @@ class Observer:
         return graph.updated(specs)
 
     def _captured(self, graph: Graph, *, keep: bool = True) -> _Capture:
-        answer = self._builtin.perform(
+        answer = self.builtin.perform(
             functools.partial(_capture, graph, self.store if keep else None)
         )
-        return _Capture({}, problem=_why(answer)) if isinstance(answer, Crash) else answer
+        return _Capture({}, problem=why_not(answer)) if isinstance(answer, Crash) else answer
 
     def _node_by_node(self, graph: Graph, problem: Note) -> tuple[Observed, Mapping[int, Spread]]:
         """For a graph that does not run whole. What a node cannot give gets random values."""
@@ -195,7 +195,7 @@ def _holding(spec: TensorSpec, values: Sequence[Stored]) -> TensorSpec:
     return replace(spec, values=tuple(values), shape=values[0].shape or ())
 
 
-def _why(crash: Crash) -> Note:
+def why_not(crash: Crash) -> Note:
     return verdict.blamed(replace(crash, in_tflite=True), on_builtin=False, control=None).notes[0]
 
 

@@ -11,7 +11,7 @@ from delegate.engine.run.job import Job
 from delegate.engine.run.runner import Runner
 from delegate.errors import InputError
 from delegate.files import visible_files
-from delegate.sources.model import input_files, model_scenarios
+from delegate.sources.model import bundles, input_files, model_scenarios
 from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.model_file import Model
 from delegate.sources.naming import labels, slug
@@ -26,12 +26,14 @@ class Models:
         self, paths: Sequence[Path], feeding: Feeding, resources: contextlib.ExitStack
     ) -> None:
         found = {os.path.realpath(file): file for path in paths for file in _files(path)}
-        files = list(found.values())
+        files = [each for path in found.values() for each in bundles.models_in(path, resources)]
         if not files:
             raise InputError(f"no .tflite file in {', '.join(map(str, paths))}")
         if feeding.reference and len(files) > 1:
             raise InputError("--reference is for one model")
-        ways = [(*map(slug, file.absolute().parent.parts[1:]), slug(file.stem)) for file in files]
+        ways = [
+            (*map(slug, file.source.absolute().parent.parts[1:]), slug(file.stem)) for file in files
+        ]
         self.models = [
             Model(file, feeding, resources, among_others=len(files) > 1) for file in files
         ]
@@ -44,9 +46,14 @@ class Models:
         named = (f"./{path}" if str(path).startswith("-") else str(path) for path in paths)
         self._origin = ("model", *named, *feeding.arguments())
 
+    def keep_largest(self) -> None:
+        """Of a bundle's models, the one with the most nodes."""
+        self.models, others = [max(self.models, key=lambda m: len(m.graph.nodes))], self.models[1:]
+        self.models[0].notes += ["of the bundle's models, only this one was run"] * bool(others)
+
     def files(self) -> Iterator[Path]:
         """Those that the jobs come from."""
-        yield from (model.path for model in self.models)
+        yield from (path for m in self.models for path in (m.file.source, *m.file.weights))
         for path in self._feeding.paths:
             yield from input_files.in_folder(path)[0] if path.is_dir() else [path]
         yield from filter(None, [self._feeding.reference])
@@ -59,9 +66,10 @@ class Models:
         jobs = []
         for model in self.models:
             jobs += model.jobs(runner, resources)
-            runner.environment.inputs += (f"{model.path.name}: {note}" for note in model.notes)
+            name = model.file.stem if model.file.member else model.file.source.name
+            runner.environment.inputs += (f"{name}: {note}" for note in model.notes)
             if model.misfit:
-                runner.environment.warn(f"{model.path.name} got seeded inputs: {model.misfit}")
+                runner.environment.warn(f"{name} got seeded inputs: {model.misfit}")
         return model_scenarios.with_partners(jobs, self._origin)
 
 
@@ -78,4 +86,4 @@ def outlines(jobs: Sequence[Job]) -> dict[str, list[str]]:
 def _files(path: Path) -> list[Path]:
     if not os.path.isdir(path):
         return [path]
-    return [file for file in visible_files(path) if file.suffix.lower() == ".tflite"]
+    return [file for file in visible_files(path) if file.suffix.lower() in bundles.SUFFIXES]

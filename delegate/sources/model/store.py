@@ -1,10 +1,9 @@
 """Tensors' values in a temporary file, so that a job carries only their places."""
 
 import contextlib
-import os
 
 from delegate.case import Array
-from delegate.files import needing_scratch_space, scratch_file
+from delegate.files import needing_scratch_space, scratch_path
 from delegate.graph.graph import Stored
 
 
@@ -12,8 +11,7 @@ class Store:
     """It lasts until `resources` is closed. The main process and one worker take turns at it."""
 
     def __init__(self, resources: contextlib.ExitStack) -> None:
-        # Workers reach the nameless file through this process.
-        self._path = f"/proc/{os.getpid()}/fd/{resources.enter_context(scratch_file()).fileno()}"
+        self._path = str(scratch_path(resources))
 
     def put(self, value: Array) -> Stored:
         with needing_scratch_space(), open(self._path, "ab") as file:

@@ -15,7 +15,7 @@ from delegate.errors import Unsupported
 from delegate.graph.graph import Graph
 from delegate.graph.random_data import is_lone_integer
 from delegate.results.reasons import Note
-from delegate.sources.model import sizes
+from delegate.sources.model import sizes, steps
 from delegate.sources.model.model_values import Observed, Observer
 
 _INVOKES, _INVOKES_WITH_AN_INDEX, _INVOKES_WITH_STATE = 2, 3, 4
@@ -29,6 +29,8 @@ class Trials(NamedTuple):
     dataset: Dataset | None = None
     # At a size other than the first's, if it can be resized. It need not be among `sizes`.
     other_size: Graph | None = None
+    # Of a language model's steps.
+    positions: Sequence[int] = ()
 
 
 def usual_invokes(graph: Graph) -> int:
@@ -45,11 +47,19 @@ def trials(
     fixed: Collection[int],
     observer: Observer,
     runner: Runner,
+    carried: steps.Steps | None = None,
 ) -> Trials:
     """Its inputs hold a value for each of the `names`. The user chose the sizes of `fixed` ones."""
     few, dataset, problem = list(range(len(names))), None, None
     is_of_one_size = all(graph.input_shapes(n) == graph.input_shapes() for n in few)
-    if (len(names) > _FEW or not is_of_one_size) and not graph.has_state:
+    if carried:
+        try:
+            # A full cache serves every step, whose mask hides what came later.
+            (dataset, graph), names = steps.answered(carried, observer), carried.names
+            few = sorted({0, len(names) - 1, *_worst(dataset, runner)})
+        except Unsupported as why:
+            few, problem = few[:_FEW], Note.of(why)
+    elif (len(names) > _FEW or not is_of_one_size) and not graph.has_state:
         try:
             dataset = Dataset(observer.answered(graph), names)
             few = sorted({*few[:_FEW], *_worst(dataset, runner)})
@@ -70,7 +80,9 @@ def trials(
     others = found[1:]
     if not others and sizes.is_open(graph) and not found[0].whole_reason:
         others = _with_larger(found, graph.at(few[:1]) if few else graph, (), observer, seeded)[1:]
-    return Trials(found, dataset, others[-1].graph if others else None)
+    return Trials(
+        found, dataset, others[-1].graph if others else None, carried.positions if carried else ()
+    )
 
 
 def _with_larger(
@@ -99,7 +111,7 @@ def _worst(dataset: Dataset, runner: Runner) -> set[int]:
 
 
 def _furthest(dataset: Dataset, bench: Bench) -> set[int]:
-    survey = samples.survey(dataset, bench)
+    survey = samples.survey(dataset, None, bench)
     if survey.failure:
         return {len(survey.distances)}
     return {survey.distances.index(max(survey.distances))} if survey.distances else set()

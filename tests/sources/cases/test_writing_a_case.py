@@ -94,7 +94,7 @@ def test_a_file_full_of_errors_costs_no_more_than_its_first(tmp_path, cases):
 
 
 def test_a_file_that_would_not_fit_a_small_board_is_refused_unparsed(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "CASE_FILE_MEMORY", 600 * limits.MIB)
+    monkeypatch.setattr(limits, "MEMORY", 600 * limits.MIB)
     (tmp_path / "a.json").write_text("[" + "{}," * 4_000_000)
     with pytest.raises(
         InputError, match="MiB of memory, over this machine's limit of 600 MiB; split it"
