@@ -1,26 +1,44 @@
 """Causes of a difference that lie in a node's own numbers, or in TFLite, and not in a delegate."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from delegate.case import Array
 from delegate.check import tolerance
-from delegate.check.compare import differs
+from delegate.check.compare import differs, largest
 from delegate.check.test import Expected
 from delegate.graph.graph import Graph
 from delegate.results.reasons import Note, Reason
 
 _LARGEST_FLOAT16 = float(np.finfo(np.float16).max)
+# An error of this share of the largest value is not rounding.
+GROSS = 2.0**-4
 # Fixed-point kernels shift by the ratio of two scales, and 32 bits hold no more.
 _SANE_SCALES = (2.0**-32, 2.0**32)
 
 
 def beyond_float16(graph: Graph, expected: Sequence[Expected]) -> Note | None:
     """Says which of a node's values float16 cannot hold, if any."""
-    return fed_beyond_float16(graph) or _too_large(
-        Reason.OUTPUT_BEYOND_FLOAT16, [value for each in expected for value in each.outputs]
+    return (
+        fed_beyond_float16(graph)
+        or angle_beyond_float16(graph)
+        or _too_large(
+            Reason.OUTPUT_BEYOND_FLOAT16, [value for each in expected for value in each.outputs]
+        )
     )
+
+
+def angle_beyond_float16(graph: Graph) -> Note | None:
+    """Of a SIN or COS, as in a rotary embedding at a late position."""
+    if graph.nodes[-1].operator not in ("SIN", "COS"):
+        return None
+    spec = graph.tensors[graph.nodes[-1].inputs[0]]
+    most = max((largest(spec.value(n)) for n in range(len(spec.values))), default=0)
+    step = 2.0 ** (math.frexp(most)[1] - 11)
+    note = Reason.ANGLE_BEYOND_FLOAT16.note(value=f"{most:.2g}", step=f"{step:g}")
+    return note if step > GROSS and most <= _LARGEST_FLOAT16 else None
 
 
 def fed_beyond_float16(graph: Graph) -> Note | None:

@@ -20,7 +20,7 @@ def of_values(graph: Graph, numbers: Iterable[int]) -> Note | None:
 def of_node(graph: Graph, node: Node) -> Note | None:
     if node.unsupported_reason:
         return Reason.CANNOT_RUN.note(message=node.unsupported_reason)
-    if node.calls:
+    if node.is_control_flow:
         return Reason.CONTROL_FLOW.note()
     for number in (*node.operands, *node.results, *node.intermediates):
         if why_not := graph.tensors[number].unsupported_reason:
@@ -30,6 +30,11 @@ def of_node(graph: Graph, node: Node) -> Note | None:
     if node.operator in _RANDOM:
         return Reason.RANDOM_OUTPUT.note()
     return of_values(graph, (*node.operands, *node.results))
+
+
+def of_one_kernel(graph: Graph, node: Node) -> Note | None:
+    """Why it cannot be held to one node's tolerance."""
+    return of_node(graph, node) or (Reason.CONTROL_FLOW.note() if node.calls else None)
 
 
 def of_model(graph: Graph) -> Note | None:

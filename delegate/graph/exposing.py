@@ -9,14 +9,16 @@ import mmap
 import os
 import shutil
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from delegate.files import needing_scratch_space, scratch_file
+from delegate.graph import writer
 from delegate.graph.flat import File, Table
 from delegate.graph.graph import Graph
 from delegate.graph.patching import patch
+from delegate.graph.schema import ALIGNMENT
 
 # Of a flatbuffer's offsets. Up to there weights keep their places, so a board has them already.
 _WITHIN_REACH = 2**31 - 2**24
@@ -29,26 +31,32 @@ def with_outputs(graph: Graph, outputs: Sequence[int]) -> Iterator[Graph]:
     if not graph.file:
         yield exposed
         return
+    # LiteRT's CompiledModel refuses a signature that lacks an output of its subgraph.
+    names = {number: name for name, number in graph.output_names.items()}
+    named = {names.get(n, f"tensor {n}"): n for n in graph.positions(outputs)}
     with scratch_file() as copy:
         path = f"/proc/self/fd/{copy.fileno()}"
         with needing_scratch_space():
             if os.path.getsize(graph.file) < _WITHIN_REACH:
                 shutil.copyfile(graph.file, path)
-                _set_outputs(path, graph.number, graph.positions(outputs))
+                _set_outputs(path, graph.number, named)
             else:
-                patch(Path(graph.file), Path(path), {}, {graph.number: graph.positions(outputs)})
+                patch(Path(graph.file), Path(path), {}, {graph.number: named})
         yield replace(exposed, file=path)
 
 
-def _set_outputs(path: str, subgraph: int, outputs: Sequence[int]) -> None:
+def _set_outputs(path: str, subgraph: int, outputs: Mapping[str, int]) -> None:
     with open(path, "r+b") as copy:
         with mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            file = File(data)
-            table = Table(file, "Model", file.follow(0)).tables("Subgraphs", "SubGraph")[subgraph]
-            end = len(data) + -len(data) % 4
-        if table.has("Outputs"):
+            model = Table(file := File(data), "Model", file.follow(0))
+            lists = [(model.tables("Subgraphs", "SubGraph")[subgraph], writer.indices(outputs))]
+            for signature in model.tables("SignatureDefs", "SignatureDef"):
+                if signature.scalar("SubgraphIndex") == subgraph:
+                    lists.append((signature, writer.tensor_maps(outputs)))
+        for table, value in (pair for pair in lists if pair[0].has("Outputs")):
             # Offsets lead forwards, so the new list can go at the end.
-            copy.seek(end)
-            copy.write(struct.pack(f"<I{len(outputs)}i", len(outputs), *outputs))
-            copy.seek(table.place("Outputs"))
-            copy.write(struct.pack("<I", end - table.place("Outputs")))
+            copy.write(bytes(-copy.seek(0, os.SEEK_END) % ALIGNMENT))
+            end, appended = copy.tell(), writer.flatbuffer(value)
+            copy.write(appended)
+            copy.seek(place := table.place("Outputs"))
+            copy.write(struct.pack("<I", end + File(appended).follow(0) - place))

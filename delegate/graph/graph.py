@@ -170,6 +170,12 @@ class Node:
         return [*map(int, named), *self.may_call]
 
     @property
+    def is_control_flow(self) -> bool:
+        """A composite is not: it only names the nodes that it stands for."""
+        is_composite = self.operator == "STABLEHLO_COMPOSITE" and not self.may_call
+        return bool(self.calls) and not is_composite
+
+    @property
     def label(self) -> str:
         return self.custom_name.decode(errors="replace")[:80] or self.operator
 
@@ -282,11 +288,14 @@ class Graph:
         return self.cut(nodes, needed.union(self.outputs))
 
     def cut(self, nodes: Sequence[Node], needed: Iterable[int] = ()) -> "Graph":
-        return replace(
-            cut(self.tensors, nodes, needed, self.number),
-            subgraphs=self.subgraphs if any(node.calls for node in nodes) else (),
-            reduced_precision=self.reduced_precision,
-        )
+        own = cut(self.tensors, nodes, needed, self.number)
+        if any(node.calls for node in nodes):
+            # The others keep their numbers, but not their weights.
+            used = {each.number for each in replace(own, subgraphs=self.subgraphs).reached()[1:]}
+            others = enumerate(self.subgraphs, 1)
+            kept = [g if g.number in used else Graph({}, (), (), (), number=n) for n, g in others]
+            own = replace(own, subgraphs=kept)
+        return replace(own, reduced_precision=self.reduced_precision)
 
     def __str__(self) -> str:
         if len(self.nodes) == 1:

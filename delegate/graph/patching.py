@@ -46,12 +46,12 @@ def patch(
     source: Path,
     target: Path,
     changes: Mapping[Place, Replacement],
-    outputs: Mapping[int, Sequence[int]] = {},
+    outputs: Mapping[int, Mapping[str, int]] = {},
     weights: Mapping[int, Stored] = {},
 ) -> dict[Place, Place]:
     """For each node of the copy, the node that it stands for. Raises Unsupported.
 
-    `outputs` are new ones for a subgraph. `weights` are external buffers, which the copy takes in.
+    `outputs` are new ones for a subgraph, by name. The copy takes in the external `weights`.
     """
     with source.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         places, end = {}, len(data)
@@ -80,7 +80,7 @@ class _Root:
         self,
         data: mmap.mmap,
         changes: Mapping[Place, Replacement],
-        outputs: Mapping[int, Sequence[int]],
+        outputs: Mapping[int, Mapping[str, int]],
         weights: Mapping[int, tuple[int, int]],
         shift: int,
     ) -> None:
@@ -102,7 +102,7 @@ class _Root:
         for index, subgraph in enumerate(subgraphs):
             self._subgraphs[index] = self._subgraph(index, subgraph)
             if index in outputs:
-                numbers = np.array(outputs[index], np.int32)
+                numbers = writer.indices(outputs[index])
                 self._subgraphs[index] = self._copy("SubGraph", subgraph, Outputs=numbers)
             if weights:
                 tensors = [
@@ -110,6 +110,12 @@ class _Root:
                 ]
                 self._subgraphs[index] = self._copy("SubGraph", subgraph, Tensors=tensors)
         lists = {"OperatorCodes": self._codes, "Subgraphs": self._subgraphs}
+        for signature in model.tables("SignatureDefs", "SignatureDef") if outputs else ():
+            named = outputs.get(signature.scalar("SubgraphIndex"))
+            changed = {"Outputs": writer.tensor_maps(named)} if named else {}
+            lists.setdefault("SignatureDefs", []).append(
+                self._copy("SignatureDef", signature, **changed)
+            )
         lists |= {"ExternalBufferGroups": [], "ExternalBuffers": []} if weights else {}
         self.bytes = writer.flatbuffer(self._copy("Model", model, Buffers=self._buffers, **lists))
 

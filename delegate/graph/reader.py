@@ -26,9 +26,13 @@ MOST_TENSORS = 100_000
 _MEMORY = f"this machine's limit of {limits.MEMORY // limits.MIB:,} MiB"
 
 
-def read(path: Path) -> Graph:
-    """The main subgraph, which holds the others. Raises InputError."""
+def read(path: Path, *, with_weights: bool = True) -> Graph:
+    """The main subgraph, which holds the others. Raises InputError.
+
+    A compiler may leave anything in the place of the weights that it has taken.
+    """
     with _reading(path) as reader:
+        reader.checks_weights = with_weights
         return reader.main_graph()
 
 
@@ -68,6 +72,8 @@ def _reading(path: Path) -> Iterator["_Reader"]:
 
 
 class _Reader:
+    checks_weights = True
+
     def __init__(self, file: File, path: str) -> None:
         self._file, self._path = file, path
         self._model = Table(file, "Model", file.follow(0))
@@ -182,7 +188,7 @@ class _Reader:
         )
         if data and spec.dtype is not None and not (spec.unsupported_reason or spec.sparsity):
             needed = math.prod(shape) * spec.dtype.itemsize
-            if data.size != needed:
+            if data.size != needed and self.checks_weights:
                 raise Damaged(f"tensor {number}, {spec}, has {data.size:,} of {needed:,} bytes")
         return spec
 

@@ -43,9 +43,9 @@ def write(graph: Graph) -> bytes:
     return flatbuffer(Table("Model", model))
 
 
-def flatbuffer(model: Table) -> bytes:
+def flatbuffer(root: Any) -> bytes:
     file = bytearray(b"\0\0\0\0TFL3")
-    _append(file, 0, model)
+    _append(file, 0, root)
     return bytes(file)
 
 
@@ -67,6 +67,15 @@ def name_at(place: int) -> bytes:
 
 def references(numbers: Sequence[int], places: Mapping[int, int]) -> Any:
     return np.array([places[number] for number in numbers], np.int32)
+
+
+def indices(named: Mapping[str, int]) -> Any:
+    return np.array(list(named.values()), np.int32)
+
+
+def tensor_maps(named: Mapping[str, int]) -> list[Table]:
+    """A signature's inputs or outputs."""
+    return [Table("TensorMap", {"Name": k.encode(), "TensorIndex": n}) for k, n in named.items()]
 
 
 def _number(members: str, name: str, prefix: str) -> int:

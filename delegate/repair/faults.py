@@ -74,7 +74,7 @@ def unchecked(job: Job, failure: Result) -> list[Fault]:
         nodes = [
             node
             for node in graph.nodes
-            if not node.calls
+            if not node.is_control_flow
             and (
                 unsupported_reasons.of_node(graph, node)
                 # Cut out, a node always gets an input and an output.

@@ -43,7 +43,7 @@ def _constant_makers(graph: Graph) -> dict[int, Node]:
         if is_static and fixed.issuperset(node.operands) and all(map(has_fixed_shape, results)):
             fixed.update(node.results)
         known = fixed if node.operator in READ_ONLY_SHAPES else constant
-        if not known.issuperset(node.operands) or unsupported_reasons.of_node(graph, node):
+        if not known.issuperset(node.operands) or unsupported_reasons.of_one_kernel(graph, node):
             continue
         can_be_stored = all(spec.values and math.prod(spec.shape) for spec in results)
         if can_be_stored and not node.custom_name and not set(node.results) & set(graph.outputs):

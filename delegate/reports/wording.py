@@ -172,7 +172,9 @@ _WORDS: dict[Reason, str | Callable[..., str]] = {
     Reason.SHAPE_FROM_ROUNDING: "rounding decides the shape that node {node} gives",
     Reason.ROUNDING_OR_FAULT: "rounding cannot be told from a fault, since {because}",
     Reason.NOT_EXPOSED: "it cannot be run with its inner tensors as outputs",
-    Reason.FAILS_WHEN_EXPOSED: "it does not run with its inner tensors as outputs",
+    Reason.FAILS_WHEN_EXPOSED: lambda because: (
+        "it does not run with its inner tensors as outputs" + f" ({because})" * bool(because)
+    ),
     Reason.WRONG_ONLY_EXPOSED: "node {node}'s result comes out wrong only as an output",
     Reason.NODE_UNJUDGED: "node {node} cannot be judged: {because}",
     Reason.NODE_NOT_ALONE: "node {node} cannot be run alone",
@@ -219,6 +221,9 @@ _WORDS: dict[Reason, str | Callable[..., str]] = {
     Reason.ABSURD_SCALE: "its {role}'s scale of {scale} is absurd, and overflows some kernels",
     Reason.OPERAND_BEYOND_FLOAT16: f"an operand {_BEYOND_FLOAT16}",
     Reason.OUTPUT_BEYOND_FLOAT16: f"its output {_BEYOND_FLOAT16}",
+    Reason.ANGLE_BEYOND_FLOAT16: (
+        "float16 cannot hold its angle: at {value} radians, its values are {step} apart"
+    ),
     Reason.SHAPE_FROM_NODE: "node {node} ({label}) computes " + _AT_RUN_TIME,
     Reason.SHAPE_FROM_INPUT: f"an input gives {_AT_RUN_TIME}",
     Reason.SHAPE_FROM_VALUES: "the shape of its output follows from the values",

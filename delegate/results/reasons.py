@@ -132,6 +132,7 @@ class Reason(str, enum.Enum):
     ABSURD_SCALE = enum.auto()
     OPERAND_BEYOND_FLOAT16 = enum.auto()
     OUTPUT_BEYOND_FLOAT16 = enum.auto()
+    ANGLE_BEYOND_FLOAT16 = enum.auto()
     SHAPE_FROM_NODE = enum.auto()
     SHAPE_FROM_INPUT = enum.auto()
     SHAPE_FROM_VALUES = enum.auto()

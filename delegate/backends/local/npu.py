@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import re
-from pathlib import Path
 
 from delegate.backends import npu_options, runtimes
 from delegate.backends.compilers import origins
@@ -58,7 +57,7 @@ class Npu(Accelerator):
         """What the plug-in made, from LiteRT's cache, which must not serve another run."""
         found = None
         for file in list(self._cache.rglob("*.tflite")):
-            found = reader.read(Path(file))
+            found = reader.read(file, with_weights=False)
             file.unlink()
         return found
 

@@ -93,6 +93,9 @@ class Evidence(Protocol):
     def node_checks(self, precision: Precision, *, outputs_are_right: bool) -> NodeChecks:
         """If the outputs are right, a node that is wrong alone is left to its own result."""
 
+    def beyond_float16(self, precision: Precision) -> BadNode | None:
+        """The first node that is wrong alone because float16 cannot hold its values."""
+
     def survey(self, dataset: Dataset) -> Survey: ...
 
     def played(self, script: Script) -> Played: ...

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from delegate.backends.precision import Precision
-from delegate.check import coarse_tolerance, tolerance, unsupported_reasons, verdict
+from delegate.check import (
+    coarse_tolerance,
+    extremes,
+    figures,
+    tolerance,
+    unsupported_reasons,
+    verdict,
+)
 from delegate.check.decide.evidence import BadNode, Evidence, NodeChecks
 from delegate.check.test import Expected
 from delegate.check.verdict import Outcome, judge
@@ -26,6 +33,9 @@ _ALONE = {
 def judged(evidence: Evidence, first: Outcome, precision: Precision) -> Outcome:
     """`first` is the outcome under the tolerance of one node's rounding."""
     is_right = first.verdict is not Verdict.WRONG
+    is_gross = precision.float16 and not is_right and _is_gross(evidence)
+    if is_gross and (bad := evidence.beyond_float16(precision)):
+        return _blaming(evidence, first, bad)
     inside = evidence.node_checks(precision, outputs_are_right=is_right)
     # An overflow may do no harm, as in a mask before a SOFTMAX. So the outputs decide then.
     if inside.bad and inside.explains and not inside.bad.overflow:
@@ -39,6 +49,12 @@ def judged(evidence: Evidence, first: Outcome, precision: Precision) -> Outcome:
     if outcome.verdict is Verdict.WRONG and not (inside.explains or inside.bad):
         return outcome  # Looking inside hid the fault, so the nodes' errors say nothing of it.
     return outcome._replace(growth=tuple(inside.growth))
+
+
+def _is_gross(evidence: Evidence) -> bool:
+    pairs = zip(evidence.expected, evidence.actual.outputs, strict=True)
+    distances = (figures.distance(each.outputs, outputs) for each, outputs in pairs)
+    return evidence.test.private and max(distances) > extremes.GROSS
 
 
 def with_tolerances(evidence: Evidence, precision: Precision) -> Sequence[Expected]:
@@ -87,6 +103,9 @@ def _by_rounding(
         if outcome.verdict is not Verdict.WRONG:
             is_wide = tolerance.is_too_wide(graph, expected)
             outcome = None if is_wide else _excused(evidence, Reason.WITHIN_ROUNDING)
+            # Rounding might have gone that far, but the answer shows that it has not.
+            if is_wide and (rough := _roughly(evidence, first, precision)) is not first:
+                outcome = rough
     if inside.bad and (not outcome or outcome.verdict is Verdict.WRONG):
         return _blaming(evidence, first, inside.bad)
     if outcome and outcome.verdict is Verdict.WRONG:
@@ -143,7 +162,7 @@ def _in_stretches(
         if outcome.verdict not in RIGHT:
             doubt = doubt or Reason.STRETCH_UNJUDGED.note(nodes=numbers)
     if doubt or not stretches:
-        return _unjudged(first, doubt)
+        return _unjudged(first, doubt or inside.doubt)
     return _excused(evidence, Reason.RIGHT_IN_STRETCHES)
 
 

@@ -32,7 +32,7 @@ def allowed_for(
     # By tensor, and then by invoke.
     bounds: dict[int, list[Bound]] = {}
     for node in graph.nodes:
-        if unsupported_reasons.of_node(graph, node):
+        if unsupported_reasons.of_one_kernel(graph, node):
             raise Unsupported(Reason.NODE_NOT_ALONE.note(node=node.number))
         alone = cut(tensors, [node])
         found = one_node.measured(alone, one_node.expected_of(alone, bench), bench, precision)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from delegate.backends.precision import Precision
-from delegate.check.decide.evidence import NodeChecks, Played, Survey
+from delegate.check.decide.evidence import BadNode, NodeChecks, Played, Survey
 from delegate.check.scenario import Script
 from delegate.check.test import Dataset, Expected, Test
 from delegate.engine.evidence import accumulated_error, intermediates, one_node, samples, scripts
@@ -21,6 +21,9 @@ class Gathering(Runs):
         return intermediates.check_intermediates(
             self, precision, outputs_are_right=outputs_are_right
         )
+
+    def beyond_float16(self, precision: Precision) -> BadNode | None:
+        return intermediates.beyond_float16(self, precision)
 
     def survey(self, dataset: Dataset) -> Survey:
         return samples.survey(dataset, self.test.terms, self.bench)

@@ -9,7 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from delegate.backends.precision import Precision
-from delegate.check import coarse_tolerance, extremes, figures, partitions, unsupported_reasons
+from delegate.check import (
+    coarse_tolerance,
+    extremes,
+    figures,
+    partitions,
+    unsupported_reasons,
+    verdict,
+)
 from delegate.check.compare import Mismatch, errors, identical
 from delegate.check.decide.evidence import BadNode, NodeChecks
 from delegate.check.test import Expected, Test
@@ -41,15 +48,14 @@ def check_intermediates(runs: Runs, precision: Precision, *, outputs_are_right: 
     inside = NodeChecks(
         explains=True, wanted=exposed.wanted, growth=exposed.growth() if graph.file else []
     )
-    by_output = zip(graph.outputs, *runs.actual.outputs, strict=True)
-    finals = {number: graph.tensors[number].holding(*values) for number, *values in by_output}
+    finals = exposed.finals
     for node in graph.nodes:
         try:
             if not inside.bad and exposed.needs_judging(node):
                 inside.bad = exposed.judge(node)
                 if inside.bad and exposed.is_only_misreported(node):
                     doubt = Reason.WRONG_ONLY_EXPOSED.note(node=node.number)
-                    return replace(inside, bad=None, doubt=doubt, explains=False)
+                    return NodeChecks(doubt=doubt, wanted=inside.wanted)
                 if inside.bad and inside.bad.wrong_alone and outputs_are_right:
                     inside.bad = None
             real = {number: finals[number] for number in node.results if number in finals}
@@ -61,6 +67,26 @@ def check_intermediates(runs: Runs, precision: Precision, *, outputs_are_right: 
     return inside
 
 
+def beyond_float16(runs: Runs, precision: Precision) -> BadNode | None:
+    """By the reference's values, since a GPU may give nothing true of an exposed tensor."""
+    graph = runs.test.graph
+    for node in graph.nodes:
+        is_known = all(graph.tensors[n].values for n in (*node.operands, *node.results))
+        if not is_known or unsupported_reasons.of_one_kernel(graph, node):
+            continue
+        alone = graph.cut([node])
+        expected = list(map(Expected, _values(alone.tensors, alone.outputs, alone.invokes)))
+        why = extremes.beyond_float16(alone, expected)
+        if why and why.reason is not Reason.OPERAND_BEYOND_FLOAT16:
+            with contextlib.suppress(Unsupported):
+                actual = Runs(Test(alone), runs.bench).actual.outputs
+                if len(actual) == alone.invokes and (
+                    mismatch := one_node.mismatch_of(alone, actual, runs.bench, precision)
+                ):
+                    return BadNode(node, mismatch, True, why)
+    return None
+
+
 class _Exposed:
     """What every tensor holds on the backend and in the reference. Raises Unsupported."""
 
@@ -68,6 +94,8 @@ class _Exposed:
         self._bench, self._precision = runs.bench, precision
         self._graph = graph = runs.test.graph
         self._inner = _inner(graph)
+        # The outputs of the real run.
+        self.finals = _holding(graph, graph.outputs, runs.actual.outputs)
         numbers = list(dict.fromkeys([*graph.outputs, *self._inner]))
         self.wanted = _with_unpacked(graph, numbers, runs)
         with exposing.with_outputs(graph, numbers) as opened:
@@ -79,7 +107,11 @@ class _Exposed:
                 Test(opened, expected, as_shipped=runs.test.as_shipped), runs.bench
             ).actual
         if execution.failed_at is not None or execution.not_run:
-            raise Unsupported(Reason.FAILS_WHEN_EXPOSED.note())
+            raise Unsupported(
+                Reason.FAILS_WHEN_EXPOSED.note(
+                    *verdict.raised(execution, None, is_to_blame=True).notes
+                )
+            )
         self.got = self.wanted | _holding(graph, numbers, execution.outputs)
         plan = [s for s in partitions.steps(graph, execution) if s.subgraph == graph.number]
         self._on_cpu = {
@@ -140,7 +172,31 @@ class _Exposed:
             )
         except Unsupported:
             return False
-        return _CLEARLY * from_mended < from_reported
+        return _CLEARLY * from_mended < from_reported or self._outputs_show_otherwise(node)
+
+    def _outputs_show_otherwise(self, node: Node) -> bool:
+        """Its users' results may be misreported too, but the real run's outputs are not."""
+        graph, reached, later = self._graph, set(node.results), []
+        for each in graph.nodes:
+            if not reached.isdisjoint(each.operands):
+                reached.update(each.results)
+                later.append(each)
+        reported = graph.updated({**self.wanted, **{n: self.got[n] for n in node.results}})
+        piece = reported.cut(later, graph.outputs)
+        if not later or any(unsupported_reasons.of_node(graph, each) for each in later):
+            return False
+        if (run := Runs(Test(piece), self._bench).plain).failed_at is not None:
+            return False
+        would_be = _holding(piece, piece.outputs, run.outputs)
+        from_right, from_reported = (
+            sum(
+                float(errors(tensors[n].value(invoke), self.finals[n].value(invoke)).sum())
+                for n in set(piece.outputs) & set(graph.outputs)
+                for invoke in range(graph.invokes)
+            )
+            for tensors in (self.wanted, would_be)
+        )
+        return _CLEARLY * from_right < from_reported
 
     def _distance(self, node: Node, tensors: Tensors) -> float:
         """Of the node's results from what these operands should give."""
@@ -150,7 +206,7 @@ class _Exposed:
         return sum(float(gaps.sum()) for pair in invokes for gaps in map(errors, *pair))
 
     def _alone(self, node: Node, tensors: Tensors) -> Graph:
-        if why_not := unsupported_reasons.of_node(self._graph, node):
+        if why_not := unsupported_reasons.of_one_kernel(self._graph, node):
             raise Unsupported(why_not)
         return replace(self._graph, tensors=tensors).cut([node])
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from delegate.backends.bench import Bench
 from delegate.backends.precision import Precision
-from delegate.case import Array
+from delegate.case import Array, Tolerance
 from delegate.check import extremes, tolerance
 from delegate.check.compare import Mismatch, errors, largest
 from delegate.check.test import Bound, Expected, Test
@@ -92,6 +92,8 @@ def measured(
         if precision.float16:
             wanted = expected[invoke].outputs[n]
             found = tolerance.in_float16(graph, found, wanted, rounding[invoke][n])
+            if extremes.angle_beyond_float16(graph):  # Its rounding would excuse any answer.
+                found = Bound(Tolerance(extremes.GROSS))
         if precision.steps and graph.tensors[spec].type.startswith(("qint", "quint")):
             found = tolerance.within_steps(found, precision.steps)
         return found

@@ -95,7 +95,7 @@ def _node_at_one_size(observed: Observed, node: Node) -> Test:
     graph = observed.graph
     is_invented = observed.invented.intersection(node.operands)
     return Test(
-        _with_answers(replace(graph.cut([node]), subgraphs=()), observed),
+        _with_answers(graph.cut([node]), observed),
         private=True,
         samples=observed.samples,
         remark=Reason.INVENTED_INPUTS.note() if is_invented else observed.remark,

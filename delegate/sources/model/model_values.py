@@ -166,7 +166,7 @@ class Observer:
         invented: set[int] = set()
         spreads: dict[int, Spread] = {}
         for node in graph.nodes:
-            why = unsupported_reasons.of_node(graph, node)
+            why = unsupported_reasons.of_one_kernel(graph, node)
             if not why:
                 specs, own, why, *_ = self._captured(cut(tensors, [node]))
                 spreads |= own

@@ -7,6 +7,7 @@ from delegate.backends import choice as backends
 from delegate.engine.run.runner import Runner
 from delegate.engine.run.start import fork_server
 from delegate.sources.model import model_file
+from delegate.sources.model.bundles import ModelFile
 from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.model_file import Model
 from tests.sources.model import nets
@@ -45,7 +46,7 @@ def jobs_of(runner):
     with contextlib.ExitStack() as resources:
 
         def plain_jobs(path, *inputs):
-            jobs = Model(path, Feeding(inputs), resources).jobs(runner, resources)
+            jobs = Model(ModelFile(path, path), Feeding(inputs), resources).jobs(runner, resources)
             return [job for job in jobs if not job.scenario]
 
         yield plain_jobs

@@ -15,6 +15,7 @@ from delegate.backends.precision import USUAL
 from delegate.engine.run.runner import Runner
 from delegate.engine.run.start import fork_server
 from delegate.sources.model import model_file
+from delegate.sources.model.bundles import ModelFile
 from delegate.sources.model.feeding import Feeding
 from tests.sources.model.nets import CODES, CONVOLUTION, Net, scales
 
@@ -71,7 +72,9 @@ class Bench:
 
     def jobs(self, path, *inputs, invokes=1):
         """One for each node, and the whole model's last."""
-        model = model_file.Model(path, Feeding(inputs, invokes=invokes), self._resources)
+        model = model_file.Model(
+            ModelFile(path, path), Feeding(inputs, invokes=invokes), self._resources
+        )
         jobs = model.jobs(self._runner("builtin", {}), self._resources)
         return [job for job in jobs if not job.scenario]
 
