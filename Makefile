@@ -10,7 +10,7 @@ run: $(VENV)/.installed
 	$(VENV)/bin/delegate-check $(ARGS)
 
 test: $(VENV)/.installed-test
-	$(VENV)/bin/python -m pytest -n auto -m 'not armnn and not slow' $(ARGS)
+	$(VENV)/bin/python -m pytest -n auto -m 'not (armnn or board or npu or slow)' $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(VENV)/bin/ruff check .
@@ -32,7 +32,7 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 $(VENV)/.installed-test: $(VENV)/.installed
-	$(VENV)/bin/python -m pip install --quiet --editable '.[test,onnx,board]'
+	$(VENV)/bin/python -m pip install --quiet --editable '.[test,peers,onnx,board]'
 	touch $@
 
 $(VENV)/.installed-lint: $(VENV)/.installed-test

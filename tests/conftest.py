@@ -59,6 +59,14 @@ def shared():
 
 
 @pytest.fixture(scope="session")
+def converted():
+    """The folder that tests/language/convert.py has written."""
+    if not os.environ.get("DELEGATE_CHECK_CONVERTED"):
+        pytest.skip("needs the models of tests/language/convert.py: set DELEGATE_CHECK_CONVERTED")
+    return Path(os.environ["DELEGATE_CHECK_CONVERTED"])
+
+
+@pytest.fixture(scope="session")
 def faulty_library(tmp_path_factory):
     return compiled_delegate("faulty_delegate", tmp_path_factory.mktemp("faulty"))
 

@@ -148,6 +148,7 @@ def compare(
         window_expected=tuple(map(str, wanted[window])),
         window_actual=tuple(map(str, got[window])),
         window_differs=tuple(wrong[window].tolist()),
+        size=min(largest(errors(wanted[wrong], got[wrong])) / (largest(wanted) or 1), 1e30),
     )
     symptom = _symptom(wanted[wrong], got[wrong])
     note = Reason.WRONG_VALUES.note(

@@ -5,6 +5,7 @@ Any other graph first gets the least that rounding may do, and then what the eng
 docs/reference/verdicts.md and docs/reference/models.md have the rules.
 """
 
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
@@ -43,6 +44,17 @@ def bound_of(graph: Graph, expected: Expected, output: int) -> Bound:
 
 
 def bound_of_case(case: Case, output: int = 0) -> Bound:
+    """It may take as long as the node itself, and a verdict asks several times."""
+    known = _BOUNDS.setdefault(case, {})
+    if output not in known:
+        known[output] = _bound_of_case(case, output)
+    return known[output]
+
+
+_BOUNDS = weakref.WeakKeyDictionary[Case, dict[int, Bound]]()
+
+
+def _bound_of_case(case: Case, output: int) -> Bound:
     entry = registry().get(case.operator)
     accuracy = entry.accuracy if entry else _WITHOUT_ENTRY
     tolerance = accuracy.tolerance(case) if case.tolerance is None else case.tolerance

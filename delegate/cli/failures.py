@@ -55,10 +55,12 @@ def follow_up(
 
     def named(job: Job, result: Result) -> Result:
         """The result of a piece of a model does not list its operators."""
-        nodes = job.test().graph.nodes if result.operator == WHOLE else ()
-        return known_faults.named(
-            replace(result, known=""), record.environment, [node.operator for node in nodes]
-        )
+        operators = []
+        if result.operator == WHOLE and not (graph := job.test().graph).file:
+            numbers = tuple(node.number for node in graph.nodes)
+            result = replace(result, nodes=numbers, subgraph=graph.number)
+            operators = [node.operator for node in graph.nodes]
+        return known_faults.named(replace(result, known=""), record.environment, operators)
 
     def follow_if_safe(finding: Finding, runner_of: RunnerOf) -> None:
         if not runner.resuming:

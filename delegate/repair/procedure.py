@@ -81,7 +81,10 @@ def _search(
             changes, check, edits = {**found[0], **changes}, extended, edits + found[1]
         else:
             checker.warn("the rewrites of --delegate-more failed the proof")
-    account.edits += named(edits)
+    for edit in named(edits):
+        olds = {(edit.subgraph, node) for node in edit.nodes}
+        now = [n for (g, n), old in check.origins.items() if g == edit.subgraph and old in olds]
+        account.edits.append(replace(edit, now=tuple(now)))
     account.after += _shares(check, checker, model.file.member)
     account.invokes = min(account.invokes, checker.new_invokes) if start else checker.new_invokes
     results[start:] = check.results

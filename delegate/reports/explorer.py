@@ -10,7 +10,7 @@ from delegate import files
 from delegate.errors import InputError
 from delegate.graph.graph import Graph
 from delegate.results.record import Record
-from delegate.results.result import FAILURES, WHOLE, Result, Verdict
+from delegate.results.result import FAILURES, Result, Verdict
 
 _GOOD, _LEFT, _BAD, _UNKNOWN, _TIME = "#8fdca8", "#f6d36b", "#f2777f", "#d5d9e0", "#5b9bf5"
 _TITLES = {
@@ -63,8 +63,14 @@ def _documents(record: Record, model: Graph) -> dict[str, dict[str, object]]:
     backend = next(failing, backends[-1] if backends else "")
     results = [result for result in record if result.backend == backend]
     nodes = {(r.subgraph, r.node): r for r in results if r.node is not None}
+    pieces = (f.shrunk for f in record.findings if f.shrunk and f.shrunk.backend == backend)
+    together = {
+        (piece.subgraph, node): {"value": f"{piece.verdict} as {piece.name}", "bgColor": _BAD}
+        for piece in pieces
+        for node in piece.nodes
+    }
     measures: dict[str, _Data] = {
-        "verdict": {place: _verdict(result) for place, result in nodes.items()},
+        "verdict": {place: _verdict(result) for place, result in nodes.items()} | together,
         "error": dict(_errors(nodes)),
         "placement": dict(_placement(results)),
         "time": dict(_times(results)),
@@ -117,7 +123,7 @@ def _placement(results: Sequence[Result]) -> Iterator[tuple[tuple[int, int], Any
 
 def _times(results: Sequence[Result]) -> Iterator[tuple[tuple[int, int], Any]]:
     """A node that shares a layer or a partition with others gets an equal share of its time."""
-    timing = next((r.timing for r in results if r.timing and r.operator == WHOLE), None)
+    timing, subgraph = next(((r.timing, r.subgraph) for r in results if r.timing), (None, 0))
     times: dict[int, float] = {}
     for step in timing.steps if timing else ():
         for part in step.layers or [step]:
@@ -125,7 +131,10 @@ def _times(results: Sequence[Result]) -> Iterator[tuple[tuple[int, int], Any]]:
                 times[node] = times.get(node, 0) + part.median_ms / len(part.nodes)
     longest = max(times.values(), default=0) or 1
     for node, own in times.items():
-        yield (0, node), {"value": float(f"{own:.3g}"), "bgColor": _tint(_TIME, own / longest)}
+        yield (
+            (subgraph, node),
+            {"value": float(f"{own:.3g}"), "bgColor": _tint(_TIME, own / longest)},
+        )
 
 
 def _tint(colour: str, share: float) -> str:

@@ -12,10 +12,11 @@ from typing import IO
 from delegate.backends import choice as backends
 from delegate.backends.spec import BackendSpec
 from delegate.errors import ExitCode
-from delegate.reports import json_report
+from delegate.reports import accuracy_view, advice, json_report, profile_view
 from delegate.reports.text import without_controls
-from delegate.results import speed, status
+from delegate.results import shipping, speed, status
 from delegate.results.findings.grouping import Findings, group_key
+from delegate.results.reasons import Reason
 from delegate.results.record import Record
 from delegate.results.result import FAILURES, Result, Verdict
 
@@ -34,12 +35,12 @@ def write(records: Sequence[Record], file: IO[str]) -> None:
     script = _parts(".js") + (_ASSETS / "page.js").read_text("utf-8")
     style = (_ASSETS / "page.css").read_text("utf-8") + _parts(".css")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     file.write(
         '<!DOCTYPE html>\n<html lang="en-GB">\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>delegate-check report</title>\n<style>\n{style}</style>\n"
+        f"<title>{_title(records)}</title>\n<style>\n{style}</style>\n"
         f"<main>\n{''.join(map(_without_scripts, records))}"
         "<p>The rest of this report needs JavaScript. If a server blocks that, "
         "save the file and open it.</p>\n</main>\n"
@@ -48,7 +49,7 @@ def write(records: Sequence[Record], file: IO[str]) -> None:
     about = {
         "boards": list(map(_board, records, numbers)),
         "backends": _backend_order(records),
-        "listed": (*_LISTED, "fails", "remark", "finding"),
+        "listed": (*_LISTED, "fails", "remark", "finding", "misleads", "size"),
         "onDemand": _ON_DEMAND,
     }
     file.write(_data('id="about"', about))
@@ -96,17 +97,47 @@ def _finding_numbers(records: Sequence[Record]) -> list[_Numbers]:
 
 
 def _listed(record: Record, result: Result, numbers: _Numbers) -> list[object]:
+    if result.is_whole and result.plan and result.notes:  # The page draws the plan.
+        result = result.saying(n for n in result.notes if n.reason is not Reason.PLAN)
     return [
         *(getattr(result, name) for name in _LISTED),
         record.fails(result),
         status.remark(record, result),
         numbers[group_key(result)] if result.verdict in FAILURES else 0,
+        result.misleads,
+        result.difference.size if result.difference else None,
     ]
 
 
 def _status(record: Record) -> str:
     words = {ExitCode.OK: "ok", ExitCode.INTERRUPTED: "interrupted"}
     return words.get(status.exit_code(record), "failed")
+
+
+def _title(records: Sequence[Record]) -> str:
+    """What tells one tab from another."""
+    first = next(iter(records[0]), None)
+    subjects = [whole.suite for whole in records[0].wholes] or [
+        first.id.split("/")[0] if first else ""
+    ]
+    backends = [backend for record in records for _, backend, _ in record.tally]
+    parts = (subjects, backends, [record.environment.board for record in records])
+    listed = (", ".join(list(dict.fromkeys(part))[:3]) for part in parts)
+    outcome = next((s for s in map(_status, records) if s != "ok"), "ok").upper()
+    return html.escape(without_controls(f"{outcome}: {' · '.join(filter(None, listed))}"))
+
+
+def _outlooks(record: Record) -> Iterator[dict[str, object]]:
+    for each in shipping.outlooks(record):
+        agreeing = ((whole.id, whole.agreement) for whole in each.wholes)
+        yield {
+            "model": each.model,
+            "backend": each.backend,
+            "tone": advice.tone(each),
+            "title": advice.title(each),
+            "why": advice.why(each, record),
+            "agreement": {key: accuracy_view.sentences(own) for key, own in agreeing if own},
+        }
 
 
 def _without_scripts(record: Record) -> str:
@@ -127,6 +158,11 @@ def _board(record: Record, numbers: _Numbers) -> dict[str, object]:
         "baseline": str(record.baseline.path) if record.baseline else "",
         "recommendation": speed.recommendation(record) if speed.timed(record) else "",
         "repair": record.repair,
+        "outlooks": list(_outlooks(record)),
+        "untimed": [
+            (result.id, result.backend, profile_view.why_no_nodes(result.backend, timing))
+            for result, timing in speed.timed(record)
+        ],
         "findings": [(numbers[group_key(f.smallest)], f) for f in record.findings],
     }
 

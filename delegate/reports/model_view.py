@@ -18,6 +18,8 @@ _OF_VALUES = (
     *(Reason.WRONG_VALUES, Reason.NODE_WRONG_ALONE),
     *(Reason.NODE_WRONG_BESIDE_OTHERS, Reason.NODE_WRONG_IN_PLACE),
 )
+_EXPLAINING = (Reason.REFERENCE_OFF_AT_NODE,)
+_MOST_STEPS = 8
 
 
 def show(record: Record, *, real_data: bool | None = None) -> None:
@@ -94,13 +96,15 @@ def _answer(
             f.shrunk for f in findings if (f.smallest.id, f.smallest.backend) == (whole.id, backend)
         )
         if piece := next(shrunk, None):
+            piece = replace(piece, known="") if bad and piece.known == bad[0].known else piece
             _lead(f"{backend}: {title} fails, narrowed to {piece.name}: ", _briefly(piece))
         elif whole.verdict in FAILURES and not bad:
             _lead(f"{backend}: {title} fails: ", whole)
         if whole.verdict in FAILURES and not bad:
             _command(whole)
         if piece or bad or whole.verdict not in FAILURES:
-            _whole(title, whole, bad[0].said if bad else (), verbose)
+            said = [*(bad[0].said if bad else ()), *[Reason.NO_SINGLE_NODE.note()] * bool(piece)]
+            _whole(title, whole, said, verbose)
         accuracy_view.show(whole, with_growth=verbose or whole.verdict in FAILURES, verbose=verbose)
     for each in scenarios:
         _lead(f"{backend}: the {each.name} is ", replace(each, signature=""))
@@ -118,8 +122,10 @@ def _whole(title: str, whole: Result, said: Sequence[Note], verbose: bool) -> No
     if whole.verdict in FAILURES and not verbose:  # The nodes have said what is wrong.
         notes = [note for note in notes if note.reason not in _OF_VALUES and note not in said]
     say(f"  {title}: ", verdict_piece(whole.verdict))
-    for note in notes if verbose or whole.verdict is not Verdict.PASS else ():
-        say(f"    {note}")
+    for note in notes:
+        if verbose or whole.verdict is not Verdict.PASS or note.reason in _EXPLAINING:
+            is_long = note.reason is Reason.PLAN and len(whole.plan) > _MOST_STEPS and not verbose
+            say(f"    {str(note).partition(' (')[0] if is_long else note}")
 
 
 def _lead(title: str, result: Result) -> None:
@@ -174,4 +180,4 @@ def _cell(results: Sequence[Result]) -> list[Piece]:
     nodes = [result.verdict for result in results if result.node is not None]
     verdict = max(wholes, key=list(Verdict).index)
     share = f" ({nodes.count(Verdict.PASS)} of {counted(len(nodes), 'node')} pass)"
-    return [verdict_piece(verdict), share * (verdict is not Verdict.PASS)]
+    return [verdict_piece(verdict), share * bool(nodes and verdict is not Verdict.PASS)]

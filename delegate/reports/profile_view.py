@@ -73,9 +73,20 @@ def show(record: Record) -> None:
     own = {whole.subgraph for whole, _ in timed}
     operators = {r.node: r.operator for r in record if r.node is not None and r.subgraph in own}
     for whole, timing in timed:
+        heading(f"Where the time goes on {speed.title(whole, timed)}")
         if timing.steps:
-            heading(f"Where the time goes on {speed.title(whole, timed)}")
             _steps(timing, operators, None if record.verbose else _MOST_SHOWN)
+        if why := why_no_nodes(whole.backend, timing):
+            say(f"  {why}")
+
+
+def why_no_nodes(backend: str, timing: Timing) -> str:
+    """Why some nodes have no time of their own, if some have none."""
+    if not timing.steps:
+        return f"{backend} runs the model in one go, and does not tell the times of its nodes."
+    if any(len(step.nodes) > 1 and not step.layers for step in timing.steps):
+        return "A partition runs in one go, and its delegate does not tell the times of its nodes."
+    return ""
 
 
 def _cells(timing: Timing, timed: Sequence[tuple[Result, Timing]]) -> list[str]:
@@ -122,7 +133,7 @@ def _steps(timing: Timing, operators: dict[int, str], most: int | None) -> None:
 
 
 def recommendation(record: Record) -> None:
-    if speed.timed(record) and not record.environment.interrupted:
+    if not record.environment.interrupted:
         say(Styled(speed.recommendation(record), bold=True))
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from delegate import files
 from delegate.backends.environment import Environment
 from delegate.errors import ExitCode, InputError
-from delegate.reports import explorer, profile_view, terminal
+from delegate.reports import advice, explorer, profile_view, terminal
 from delegate.reports.console import say
 from delegate.reports.outputs import Outputs
 from delegate.reports.text import counted
-from delegate.results import status
+from delegate.results import speed, status
 from delegate.results.baseline import baseline_writer
 from delegate.results.baseline import reader as baseline
 from delegate.results.record import Record
@@ -94,5 +94,8 @@ def conclude(record: Record, *, whole_run: bool) -> ExitCode:
     terminal.baseline(record, whole_run=whole_run and not record.environment.interrupted)
     unwritten = [f"{path} could not be written" for path in record.unwritten]
     terminal.summary(record, status.problems(record) + unwritten)
-    profile_view.recommendation(record)
+    if speed.timed(record):
+        profile_view.recommendation(record)
+    else:
+        advice.show(record)
     return status.exit_code(record)

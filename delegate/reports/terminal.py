@@ -11,12 +11,17 @@ from delegate.errors import ExitCode
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
 from delegate.results import status
+from delegate.results.reasons import Reason
 from delegate.results.record import Record, fails
 from delegate.results.result import FAILURES, Finding, Result, Verdict
 
 _MOST_REASONS = 8
 _MOST_CHANGES = 50
 _LOG_LINES = 6
+_OF_THE_FILE = (
+    *(Reason.EXPECTED_ROUNDED, Reason.EXPECTED_DISAGREES),
+    *(Reason.EXPECTED_FROM_KERNEL, Reason.EXPECTED_FROM_NUMPY),
+)
 
 
 def show(record: Record, *, grouped: bool) -> None:
@@ -28,12 +33,13 @@ def show(record: Record, *, grouped: bool) -> None:
     else:
         _backends(record)
     if record.verbose or status.problems(record):
-        reasons(record)
+        reasons(record.notable())
     else:
         if record.count(Verdict.FALLBACK) or record.count(Verdict.UNSUPPORTED):
             say("-v shows why cases fell back to TFLite's own kernels, or were unsupported")
-        if not (grouped or record.baseline):  # Remarks on a user's own files.
-            reasons(record, [Verdict.PASS])
+        if not (grouped or record.baseline):
+            _remarks(record)
+    _misleading(record)
     if grouped:
         findings(record)
     else:
@@ -94,12 +100,26 @@ def counts(tally: Iterable[tuple[Verdict, int]]) -> list[Piece]:
     return pieces[1:] or ["-"]
 
 
-def reasons(record: Record, verdicts: Sequence[Verdict] = tuple(Verdict)) -> None:
+def _remarks(record: Record) -> None:
+    """On the expected values in a user's own files."""
+    own = (r for r in record.notable() if r.verdict is Verdict.PASS and r.note(*_OF_THE_FILE))
+    reasons(own)
+
+
+def _misleading(record: Record) -> None:
+    found = [result for result in record.notable() if result.misleads]
+    for backend in dict.fromkeys(result.backend for result in found):
+        own = [result for result in found if result.backend == backend]
+        what = f"{backend} leaves {counted(len(own), 'case')} to a kernel of TFLite's that is wrong"
+        say(Styled(f"{what}, such as {own[0].id}", "red"))
+
+
+def reasons(results: Iterable[Result]) -> None:
     """Why cases did not reach the backend, and which files the reference doubts."""
     tallies: dict[Verdict, Counter[tuple[str, str]]] = {}
     examples: dict[tuple[str, str], Result] = {}
     declined: dict[str, Counter[str]] = {}
-    for result in filter(lambda result: result.verdict in verdicts, record.notable()):
+    for result in results:
         if result.verdict is Verdict.FALLBACK and result.operators and result.plan:
             left = {result.operators[n] for s in result.plan if not s.delegated for n in s.nodes}
             declined.setdefault(result.backend, Counter()).update(sorted(left))

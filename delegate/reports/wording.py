@@ -188,6 +188,10 @@ _WORDS: dict[Reason, str | Callable[..., str]] = {
     Reason.REFERENCE_KERNEL_IS_OFF: (
         "TFLite's reference kernel is itself wrong here, by our NumPy reference"
     ),
+    Reason.REFERENCE_OFF_AT_NODE: (
+        "the error is not the backend's: TFLite's reference kernel is itself wrong at node {node} "
+        "({label}), by our NumPy reference"
+    ),
     Reason.KERNELS_DISAGREE: (
         "TFLite's reference and optimised kernels disagree grossly on {count:,} of {size:,} "
         "elements, and nothing else can decide"

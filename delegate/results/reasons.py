@@ -114,6 +114,7 @@ class Reason(str, enum.Enum):
     OWN_TOLERANCE = enum.auto()
     NO_REFERENCE_KERNEL = enum.auto()
     REFERENCE_KERNEL_IS_OFF = enum.auto()
+    REFERENCE_OFF_AT_NODE = enum.auto()
     KERNELS_DISAGREE = enum.auto()
     EXPECTED_ROUNDED = enum.auto()
     EXPECTED_DISAGREES = enum.auto()

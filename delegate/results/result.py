@@ -56,6 +56,8 @@ class Difference:
     window_expected: tuple[str, ...]
     window_actual: tuple[str, ...]
     window_differs: tuple[bool, ...]
+    # The largest error, as a share of the largest expected value. None in reports of release 0.1.
+    size: float | None = None
 
 
 @dataclass(frozen=True)
@@ -237,6 +239,8 @@ class Result:
     # For a graph: those of its nodes and, if it fails, those of the fewest that fail by themselves.
     operators: tuple[str, ...] = ()
     culprits: tuple[str, ...] = ()
+    # For a piece of a model: its nodes, which are of `subgraph`.
+    nodes: tuple[int, ...] = ()
     # For a whole model.
     outputs: tuple[OutputError, ...] = ()
     growth: tuple[NodeError, ...] = ()
@@ -284,6 +288,11 @@ class Result:
             return self.verdict is Verdict.PASS
         return any(s.delegated for s in self.plan) or bool(self.note(Reason.PARTLY_DELEGATED))
 
+    @property
+    def misleads(self) -> bool:
+        """The backend declined it, and TFLite's own kernel then gave a wrong answer."""
+        return self.verdict is Verdict.FALLBACK and bool(self.note(Reason.FALLBACK_DIFFERS))
+
     def saying(self, notes: Iterable[Note | None]) -> "Result":
         """With these notes in place of its own."""
         own = tuple(filter(None, notes))
@@ -324,6 +333,8 @@ class Edit:
     tried: tuple[str, ...] = ()
     # In a bundle, the model that it is in.
     model: str = ""
+    # The nodes that stand for them in the repaired model's subgraph of that number.
+    now: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from delegate.repair.procedure import repair
 from delegate.results.record import Record
 from delegate.sources.generated import sweep
 from delegate.sources.model import model_file
+from delegate.sources.model.bundles import ModelFile
 from delegate.sources.model.feeding import Feeding
 from tests.benchmarks.model import MOBILENET, _seconds
 
@@ -72,9 +73,11 @@ def outcome(case_id, runner, folder):
         contextlib.closing(Record(runner.environment)) as record,
         contextlib.ExitStack() as samples,
     ):
-        model = model_file.Model(path, Feeding([inputs] if graph.inputs else []), samples)
+        model = model_file.Model(
+            ModelFile(path, path), Feeding([inputs] if graph.inputs else []), samples
+        )
         try:
-            repair(model, folder / "repaired.tflite", runner, record)
+            repair([model], folder / "repaired.tflite", runner, record)
         except InternalError as error:  # As when a delegate writes over the worker's memory.
             return "not repaired", str(error).splitlines()[0]
     account = record.repair

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 from ai_edge_quantizer import qtyping, quantizer
+from litert_lm_builder import litertlm_builder
 from tensorflow.compiler.tf2xla.python.xla import dynamic_update_slice
 
 TINY = {
@@ -21,7 +22,7 @@ TINY = {
     "num_attention_heads": 4,
     "num_key_value_heads": 2,
     "num_hidden_layers": 2,
-    "vocab_size": 256,
+    "vocab_size": 250,
     "rope_theta": 10_000,
     "rms_norm_eps": 1e-5,
 }
@@ -121,9 +122,21 @@ def quantise(folder, name, bits, granularity):
     (folder / f"{name}.tflite").write_bytes(job.quantize().quantized_model)
 
 
+def bundle(folder):
+    """As LiteRT-LM's own builder writes it, with a section between two models."""
+    builder, kinds = litertlm_builder.LitertLmFileBuilder(), litertlm_builder.TfLiteModelType
+    (tokenizer := folder / "tokenizer.json").write_text("{}")
+    builder.add_tflite_model(str(folder / "float32.tflite"), kinds.PREFILL_DECODE)
+    builder.add_hf_tokenizer(str(tokenizer))
+    builder.add_tflite_model(str(folder / "int8.tflite"), kinds.AUX)
+    with (folder / "chat.litertlm").open("wb") as file:
+        builder.build(file)
+
+
 def main(folder, source=None):
     folder.mkdir(parents=True, exist_ok=True)
     if source:
+        import ml_dtypes  # noqa: F401  It gives NumPy the type bfloat16.
         from safetensors.numpy import load_file
 
         config = json.loads((source / "config.json").read_text())
@@ -132,6 +145,8 @@ def main(folder, source=None):
         convert(Decoder(TINY, random_weights(TINY), 32), 8, folder)
     quantise(folder, "int8", 8, qtyping.QuantGranularity.CHANNELWISE)
     quantise(folder, "int4", 4, qtyping.QuantGranularity.BLOCKWISE_32)
+    if not source:
+        bundle(folder)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ import importlib.metadata
 import re
 from collections.abc import Container
 
+import numpy as np
+
 from delegate.backends.compilers import command, tosa_interpreter
 from delegate.backends.compilers.compiling import own_folder
 from delegate.backends.compilers.tosa_interpreter import Declined
@@ -87,7 +89,9 @@ class _Simulated(Model):
     def __init__(self, graph: Graph, tosa: bytes) -> None:
         self._tosa, self._types = tosa, [graph.tensors[number].dtype for number in graph.outputs]
         self._inputs, self._outputs = graph.positions(graph.inputs), graph.positions(graph.outputs)
-        self._values: dict[int, Array] = {}
+        # An empty input is never written.
+        specs = zip(self._inputs, map(graph.tensors.__getitem__, graph.inputs), strict=True)
+        self._values = {n: np.empty(s.shape, s.dtype) for n, s in specs if 0 in s.shape}
         self._subgraph = 0
 
     def allocate(self, step: Allocate) -> None:
@@ -97,8 +101,6 @@ class _Simulated(Model):
         self._values[index] = value
 
     def invoke(self, subgraph: int) -> None:
-        if not set(self._inputs) <= set(self._values):
-            raise Rejected("an input is empty")
         fed = [self._values[index] for index in self._inputs]
         answers = native(tosa_interpreter.simulate, self._tosa, fed, self._types)
         self._values |= zip(self._outputs, answers, strict=False)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 PACKAGES = ("tosa_converter_for_tflite", "model_converter", "tosa_tools.tosa_reference_model")
+_ALIKE = [{"i"}, {"u"}, {"i", "u"}, {"f"}]
 
 
 class Declined(RuntimeError):
@@ -43,15 +44,16 @@ def convert(model: Path, run: Callable[[Sequence[str]], object]) -> bytes:
 
 
 def simulate(tosa: bytes, inputs: Sequence[Any], types: Sequence[Any]) -> list[Any]:
-    """`types` are those of the outputs. TOSA's integers have no sign, and at most 32 bits."""
+    """`types` are those of the outputs. TOSA has at most 32 bits, and integers with no sign."""
     fed = [x.view(f"i{x.itemsize}") if x.dtype.kind == "u" else x for x in inputs]
-    fed = [np.array(x, np.int32 if x.dtype == np.int64 else x.dtype, order="C") for x in fed]
+    narrow = {"int64": "int32", "float64": "float32"}
+    fed = [np.array(x, narrow.get(x.dtype.name, x.dtype), order="C") for x in fed]
     os.environ["FUNC_NO_SIG_HANDLERS"] = "1"  # Or it attaches gdb at a crash, and hides the signal.
     outputs, status = importlib.import_module(PACKAGES[-1]).run(tosa, fed)
     if int(status):
         raise RuntimeError(f"the reference model ends with {status.name}")
     return [
-        y.astype(wanted) if {y.dtype.kind, np.dtype(wanted).kind} <= {"i", "u"} else y
+        y.astype(wanted) if {y.dtype.kind, np.dtype(wanted).kind} in _ALIKE else y
         for y, wanted in zip(outputs, types)  # noqa: B905
     ]
 

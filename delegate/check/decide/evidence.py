@@ -35,6 +35,8 @@ class NodeChecks:
     doubt: Note | None = None
     # The graph's real outputs are what these nodes give. They may not be if it has fused nodes.
     explains: bool = False
+    # A node that is right, but far from the reference's value, as TFLite's kernel is wrong.
+    reference_off: Node | None = None
     growth: list[NodeError] = field(default_factory=list)
     # Every tensor, with the reference's values.
     wanted: Mapping[int, TensorSpec] = field(default_factory=dict)

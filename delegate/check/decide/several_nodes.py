@@ -44,6 +44,10 @@ def judged(evidence: Evidence, first: Outcome, precision: Precision) -> Outcome:
         outcome = first
     elif inside.explains and not (inside.doubt or inside.bad):
         outcome = _excused(evidence, Reason.ROUNDING_ADDS_UP)
+        if node := inside.reference_off:
+            off = Reason.REFERENCE_OFF_AT_NODE.note(node=node.number, label=node.label)
+            notes = (off if n.reason is Reason.ROUNDING_ADDS_UP else n for n in outcome.notes)
+            outcome = outcome._replace(notes=tuple(notes))
     else:
         outcome = _by_rounding(evidence, first, inside, precision)
     if outcome.verdict is Verdict.WRONG and not (inside.explains or inside.bad):

@@ -33,6 +33,7 @@ Tensors = Mapping[int, TensorSpec]
 
 # How many times nearer an answer must be to one explanation than to the other.
 _CLEARLY = 4
+_JUMP = 32
 _UNPACKERS = ("DEQUANTIZE", "DENSIFY")
 
 
@@ -56,6 +57,8 @@ def check_intermediates(runs: Runs, precision: Precision, *, outputs_are_right: 
                 if inside.bad and exposed.is_only_misreported(node):
                     doubt = Reason.WRONG_ONLY_EXPOSED.note(node=node.number)
                     return NodeChecks(doubt=doubt, wanted=inside.wanted)
+                if not (inside.bad or outputs_are_right or inside.reference_off):
+                    inside.reference_off = node if exposed.is_reference_off(node) else None
                 if inside.bad and inside.bad.wrong_alone and outputs_are_right:
                     inside.bad = None
             real = {number: finals[number] for number in node.results if number in finals}
@@ -153,6 +156,23 @@ class _Exposed:
             return coarse_tolerance.mismatch(
                 self._graph, node, self.wanted, got, self._precision, Note.of(why)
             )
+
+    def is_reference_off(self, node: Node) -> bool:
+        """Asked only where a float's error jumps, which rounding seldom makes it do."""
+
+        def distance(numbers: Sequence[int]) -> float:
+            own = [n for n in numbers if self.got[n] is not self.wanted[n]]
+            values = ([each[n].value() for n in own] for each in (self.wanted, self.got))
+            return figures.distance(*values) if own else 0.0
+
+        if node.calls or self.wanted[node.results[0]].element != "float32":
+            return False
+        if distance(node.results) < max(_JUMP * distance(node.operands), 1 / _JUMP**2):
+            return False
+        with contextlib.suppress(Unsupported):
+            runs = Runs(Test(self._alone(node, self.wanted)), self._bench)
+            return bool(runs.expected) and runs.remark == Reason.REFERENCE_KERNEL_IS_OFF.note()
+        return False
 
     def is_only_misreported(self, node: Node) -> bool:
         """Whether the nodes that use its result were given a right one, whatever we were given.

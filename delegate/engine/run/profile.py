@@ -162,6 +162,8 @@ def timings(
             continue
         low, median, high = subject.interval()
         steps = tuple(_steps(graph, request, subject.runner, runner))
+        if len(steps) == 1 and steps[0].delegated and not steps[0].layers:
+            steps = ()  # That is the whole run again, and less exactly measured.
         threads = subject.runner.backend.threads or 1
         timing = Timing(median, low, high, subject.runs, *subject.start, threads, steps)
         found.append(_with_cache(timing, request, subject.runner))

@@ -2,6 +2,8 @@
 
 // Each gives a `section`, or nothing if the report has no use for it.
 const SECTIONS = [
+  shippingSection,
+  repairSection,
   summarySection,
   comparisonSection,
   speedSection,

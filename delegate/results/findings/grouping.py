@@ -45,6 +45,7 @@ class _Group:
     smallest: Result
     operators: Counter[str] = field(default_factory=Counter)
     known: Counter[str] = field(default_factory=Counter)
+    models: set[str] = field(default_factory=set)
     traits: dict[str, Counter[str]] = field(default_factory=dict)
     # The parts of the ids that contain no other failing id of the group. A sweep's id lists what
     # sets its case apart, so these are the least that it takes to bring the failure about.
@@ -52,6 +53,8 @@ class _Group:
 
     def add(self, result: Result) -> None:
         self.operators[_subject(result)] += 1
+        if result.operator == WHOLE or result.node is not None:
+            self.models.add(result.suite)
         if result.known:
             self.known[result.known] += 1
         if _size(result) < _size(self.smallest):
@@ -170,6 +173,10 @@ def _finding(head: _Group, members: list[_Group]) -> Finding:
             common[name] = sorted(values)
     names = sorted({name for chain in operators for name in chain.split(_THEN)})
     subject = _named(sorted(operators), names)
+    if head.smallest.operator == WHOLE or head.smallest.node is not None:
+        models = sorted(set().union(*(member.models for member in members)))
+        subject = head.smallest.name if head.smallest.operator == WHOLE else subject
+        subject += f" of {models[0] if len(models) == 1 else f'{len(models)} models'}"
     return Finding(
         title=f"{subject} on {head.smallest.backend}: {cause(head.smallest)[1]}",
         count=operators.total(),

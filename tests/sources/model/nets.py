@@ -131,14 +131,14 @@ def loop(path, body_of=lambda net, x: net.node("NEG", [net.node("TANH", [x])]), 
 
 
 def signatures(path, **nets):
-    """A model with a signature for each net."""
+    """A model with a signature for each net, in which a tensor goes by its name if it has one."""
     first, *others = nets.values()
 
     def add(model, schema):
         model.signatureDefs = []
         for number, (key, subgraph) in enumerate(zip(nets, model.subgraphs, strict=True)):
             inputs, outputs = (
-                [schema.TensorMapT(f"t{index}", int(index)) for index in side]
+                [schema.TensorMapT(nets[key].tensors[n].name or f"t{n}", int(n)) for n in side]
                 for side in (subgraph.inputs, subgraph.outputs)
             )
             model.signatureDefs.append(schema.SignatureDefT(inputs, outputs, key, number))
@@ -197,3 +197,42 @@ def reproduce(folder, *arguments):
         text=True,
         timeout=120,
     )
+
+
+def with_metadata(path, name, content):
+    def add(model, schema):
+        model.buffers.append(schema.BufferT(np.frombuffer(content, np.uint8)))
+        model.metadata = [schema.MetadataT(name, len(model.buffers) - 1)]
+
+    return edited(path, add)
+
+
+def task_metadata(*, mean=(), deviation=(), rate=0, labels=""):
+    """TFLITE_METADATA for one input and one output."""
+    builder = flatbuffers.Builder(0)
+
+    def table(**fields):
+        builder.StartObject(8)
+        for name, value in fields.items():
+            put = {
+                "b": builder.PrependUint8Slot,
+                "i": builder.PrependUint32Slot,
+                "o": builder.PrependUOffsetTRelativeSlot,
+            }
+            put[name[0]](int(name[1:]), value, 0)
+        return builder.EndObject()
+
+    def listed(*tables):
+        builder.StartVector(4, len(tables), 4)
+        for each in reversed(tables):
+            builder.PrependUOffsetTRelative(each)
+        return builder.EndVector()
+
+    numbers = [builder.CreateNumpyVector(np.float32(each)) for each in (mean, deviation)]
+    units = listed(*[table(b0=1, o1=table(o0=numbers[0], o1=numbers[1]))] * bool(mean))
+    inputs = listed(table(o3=table(b0=4, o1=table(i0=rate)), o4=units))
+    outputs = listed(
+        table(o6=listed(*[table(o0=builder.CreateString(labels), b2=2)] * bool(labels)))
+    )
+    builder.Finish(table(o3=listed(table(o2=inputs, o3=outputs))), b"M001")
+    return bytes(builder.Output())

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 
-import flatbuffers
 import numpy as np
 import pytest
 import soundfile
@@ -19,11 +18,12 @@ from tests.sources.model.nets import (
     CODES,
     SAMPLES,
     Net,
-    edited,
     loop,
     reproduce,
     scales,
     signatures,
+    task_metadata,
+    with_metadata,
 )
 
 PAIR = {"operator": CODES["NEG"], "after": CODES["TANH"]}
@@ -208,14 +208,6 @@ def test_a_delegate_that_takes_nothing_is_not_ok_on_the_work_of_others(
         assert (run.status, "passed no case" in run.out) == (1, True)
 
 
-def with_metadata(path, name, content):
-    def add(model, schema):
-        model.buffers.append(schema.BufferT(np.frombuffer(content, np.uint8)))
-        model.metadata = [schema.MetadataT(name, len(model.buffers) - 1)]
-
-    return edited(path, add)
-
-
 def test_a_model_that_allows_float16_is_judged_so(cli, faulty, tmp_path):
     net = Net()
     net.node("NEG", [net.node("TANH", [net.input([64])])])
@@ -366,37 +358,6 @@ def test_explorers_side_files_are_guarded_and_stale_ones_go(cli, keypoints, tmp_
         2,
         "my notes",
     )
-
-
-def task_metadata(*, mean=(), deviation=(), rate=0, labels=""):
-    """TFLITE_METADATA for one input and one output."""
-    builder = flatbuffers.Builder(0)
-
-    def table(**fields):
-        builder.StartObject(8)
-        for name, value in fields.items():
-            put = {
-                "b": builder.PrependUint8Slot,
-                "i": builder.PrependUint32Slot,
-                "o": builder.PrependUOffsetTRelativeSlot,
-            }
-            put[name[0]](int(name[1:]), value, 0)
-        return builder.EndObject()
-
-    def listed(*tables):
-        builder.StartVector(4, len(tables), 4)
-        for each in reversed(tables):
-            builder.PrependUOffsetTRelative(each)
-        return builder.EndVector()
-
-    numbers = [builder.CreateNumpyVector(np.float32(each)) for each in (mean, deviation)]
-    units = listed(*[table(b0=1, o1=table(o0=numbers[0], o1=numbers[1]))] * bool(mean))
-    inputs = listed(table(o3=table(b0=4, o1=table(i0=rate)), o4=units))
-    outputs = listed(
-        table(o6=listed(*[table(o0=builder.CreateString(labels), b2=2)] * bool(labels)))
-    )
-    builder.Finish(table(o3=listed(table(o2=inputs, o3=outputs))), b"M001")
-    return bytes(builder.Output())
 
 
 def feeding(tmp_path, shape, *inputs, **said):

@@ -7,9 +7,11 @@ import struct
 import numpy as np
 import pytest
 
+from delegate import limits
 from delegate.errors import InputError
 from delegate.graph import reader
 from delegate.graph.flat import File, Table
+from delegate.sources.model.bundles import ModelFile
 from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.model_file import Model
 from delegate.sources.model.model_inputs import fed
@@ -46,7 +48,9 @@ def test_a_flipped_bit_gives_jobs_or_a_message(keypoints):
         flipped[bit // 8] ^= 1 << bit % 8
         keypoints.write_bytes(flipped)
         try:
-            jobs = Model(keypoints, Feeding(), contextlib.ExitStack()).listed_jobs()
+            jobs = Model(
+                ModelFile(keypoints, keypoints), Feeding(), contextlib.ExitStack()
+            ).listed_jobs()
         except InputError:
             refused += 1
         else:
@@ -66,10 +70,10 @@ def test_a_node_that_kills_tflite_costs_only_that_node(tmp_path, check):
 def test_limits_are_stated(tmp_path, keypoints):
     net = Net()
     net.node("NEG", [net.input([2**15, 2**15])])
-    with pytest.raises(InputError, match="over the limit of 256 MiB"):
+    with pytest.raises(InputError, match=r"over the limit of [\d,]+ MiB"):
         reader.read(net.save(tmp_path / "m.tflite"))
-    os.truncate(keypoints, reader.MOST_BYTES + 1)
-    with pytest.raises(InputError, match="limit of 2,048 MiB"):
+    os.truncate(keypoints, limits.MEMORY + 1)
+    with pytest.raises(InputError, match="this machine's limit"):
         reader.read(keypoints)
 
 

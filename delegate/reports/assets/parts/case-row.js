@@ -2,7 +2,7 @@
 
 function openedRow(itsResults) {
   const outcome = (result) => el("div", { class: "outcome" },
-    el("p", {}, pill(result.verdict), el("b", {}, ` ${result.column.title} `),
+    el("p", {}, resultPill(result), el("b", {}, ` ${result.column.title} `),
       result.name !== result.id && el("span", { class: "soft" }, `${result.suite} / ${result.name}`)),
     evidence(result));
   return el("tr", { class: "opened" },
@@ -27,8 +27,9 @@ function caseRows(itsResults, isWanted) {
   };
   const cell = (column) => {
     const result = itsResults.find((candidate) => candidate.column === column);
-    return columnCell(column, result && el("div", { class: !isWanted(result) && "faint" },
-      pill(result.verdict), el("small", { class: result.fails && "alarm" }, result.remark)));
+    return columnCell(column, result && el("div", { class: !isWanted(result) && !view.differing && "faint" },
+      resultPill(result), result.verdict === "wrong" && result.size && el("small", { class: "size" }, offBy(result.size)),
+      el("small", { class: result.fails && "alarm" }, result.remark)));
   };
   const row = el("tr", { class: "case", click: toggle },
     el("th", {}, button, hasName && el("small", {}, name)), columns.map(cell));

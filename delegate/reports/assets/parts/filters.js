@@ -3,6 +3,7 @@
 const CHOICES = ["verdict", "operator", "type", "backend", "board"];
 const SWITCHES = {
   failing: { label: "fails the run", test: (result) => result.fails },
+  misleading: { label: "wrong after a fallback", test: (result) => result.misleads },
   differing: {
     label: "differs between boards",
     needsBoards: true,

@@ -10,6 +10,9 @@ function figure(value) {
 
 const amount = (value, unit) => (unit === "steps" ? counted(value, "step") : figure(value));
 
+// Of an error, as a share of the largest right value.
+const offBy = (size) => `off by ${size < 10 ? `${figure(100 * size)}\u00a0%` : `${size.toPrecision(2)} times the largest value`}`;
+
 // [0, 1, 2, 5] is "0-2, 5".
 function ranges(numbers) {
   const runs = [];

@@ -7,7 +7,8 @@ function errorSize(result) {
 
 function errorCell(result) {
   const deviation = measured(result);
-  return el("td", {}, result && pill(result.verdict), deviation && [
+  const piece = result && pieces(result).find((its) => its.nodes?.includes(result.node) && (its.subgraph ?? 0) === result.subgraph);
+  return el("td", {}, result && resultPill(result), piece && [" ", pill(piece.verdict, `${piece.verdict} as ${piece.name}`)], deviation && [
     " ", el("span", { class: "amount" }, amount(deviation.error, deviation.unit)),
     el("small", {}, `tolerance ${amount(deviation.allowed, deviation.unit)}`),
   ]);

@@ -17,3 +17,12 @@ function models() {
     columns: columns.filter((column) => itsResults.some((result) => result.column === column)),
   }));
 }
+
+const boardOf = ({ board }) => about.boards.find(({ environment }) => environment.board === board);
+
+// What the failures of this result's model on its backend were narrowed to.
+const pieces = (result) => boardOf(result).findings.map(([, finding]) => finding.shrunk)
+  .filter((piece) => piece?.nodes && piece.suite === result.suite && piece.backend === result.backend);
+
+const outlookOf = (name, column) =>
+  boardOf(column).outlooks.find(({ model, backend }) => model === name && backend === column.backend);

@@ -2,7 +2,15 @@
 
 const searchWords = (text) => text.toLowerCase().split(/\s+/).filter(Boolean);
 
+// "add" is also in "padding", so the name of an operator or of a type finds only that.
 function wordTest(word) {
+  const field = ["operator", "type"].find((name) => results.some((r) => r[name].toLowerCase() === word));
+  if (!field) return textTest(word);
+  const isIt = (name) => name.toLowerCase() === word;
+  return (result) => isIt(result[field]) || (result.operator === "graph" && inFull(result).operators.some(isIt));
+}
+
+function textTest(word) {
   const found = new Map();
   const isIn = (chunk, position) => {
     chunk.texts ??= chunk.values.map((value) =>
@@ -12,12 +20,4 @@ function wordTest(word) {
   };
   return ({ source, position, board }) => isIn(source.listed, position)
     || isIn(onDemand(source), position) || (several && board.toLowerCase().includes(word));
-}
-
-// "add" is also in "padding", so cases whose operator or type is a word itself come first.
-function closestFirst(found, words) {
-  const score = ([{ operator, type }]) =>
-    words.includes(operator.toLowerCase()) + words.includes(type.toLowerCase());
-  const scored = groupBy(found, score);
-  return [2, 1, 0].flatMap((key) => scored.get(key) ?? []);
 }

@@ -21,6 +21,10 @@ const worstFirst = (a, b) => VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.ve
 
 const pill = (verdict, text = verdict) =>
   el("span", { class: `pill ${tone(verdict)}`, title: MEANINGS[verdict] }, text);
+const MISLEADS = "fallback, wrong answer";
+const resultPill = (result) => (result.misleads
+  ? el("span", { class: "pill bad", title: "TFLite's own kernel ran it instead, and is wrong." }, MISLEADS)
+  : pill(result.verdict));
 const countPill = ([verdict, count]) => pill(verdict, `${number(count)} ${verdict}`);
 
 // Pairs of a verdict and its count, the worst first.

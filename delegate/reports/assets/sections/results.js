@@ -10,7 +10,10 @@ function matching() {
     for (const result of itsResults) count += isWanted(result);
     return count > before;
   });
-  return { isWanted, count, found: view.search ? closestFirst(found, searchWords(view.search)) : found };
+  // A wrong shape has no size, and is as wrong as can be.
+  const worst = (itsResults) => Math.max(...itsResults.filter(isWanted).map((r) => r.size ?? 1e31));
+  if (view.verdict === "wrong") found.sort((a, b) => worst(b) - worst(a));
+  return { isWanted, count, found };
 }
 
 function resultsSection() {

@@ -7,8 +7,8 @@ function sized(element, name, value) {
   return element;
 }
 
-function timeline({ timing: { steps }, column }) {
-  const operator = (node) => column.results.find((result) => result.node === node && !inFull(result).subgraph)?.operator;
+function timeline({ timing: { steps }, column, subgraph }) {
+  const operator = (node) => column.results.find((result) => result.node === node && inFull(result).subgraph === subgraph)?.operator;
   const stepName = ({ delegated, nodes }) => (delegated
     ? `partition of ${nodes.length > 1 ? "nodes" : "node"} ${ranges(nodes)}`
     : `node ${nodes[0]} ${operator(nodes[0]) ?? ""}`.trim());
@@ -25,14 +25,17 @@ function timeline({ timing: { steps }, column }) {
 
 function speedRow(whole, longest, withThreads) {
   const { timing, column } = whole;
-  const worst = column.results.find(isFailure) ?? whole;
+  const worst = column.results.find((result) => isFailure(result) && !inFull(result).timing) ?? whole;
   return el("div", { class: "speed" },
     el("p", {}, el("b", {}, column.title, withThreads && `, ${timing.threads} thread${timing.threads > 1 ? "s" : ""}`), " ",
       caseLink(worst, {}, pill(worst.verdict, worst.verdict)), " ", el("b", {}, duration(timing.median_ms)), " ",
       el("span", { class: "soft" }, `${duration(timing.low_ms)} to ${duration(timing.high_ms)}; `
         + `load ${duration(timing.load_ms)}, first run ${duration(timing.first_ms)}, ${timing.peak_mb.toFixed(1)}\u00a0MB`)),
     sized(el("div", { class: `speed-bar ${isFailure(worst) ? "bad" : ""}` }), "width", `${(100 * timing.median_ms) / longest}%`),
-    timing.steps.length && timeline(whole));
+    timing.tokens_per_second && el("p", { class: "tokens-a-second" },
+      `${duration(timing.first_token_ms)} to the first token, then ${timing.tokens_per_second.toFixed(1)} tokens a second.`),
+    timing.steps.length && timeline(whole),
+    boardOf(whole).untimed.map(([id, backend, why]) => id === whole.id && backend === whole.backend && why && note(why)));
 }
 
 function speedSection() {

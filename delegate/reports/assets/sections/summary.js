@@ -7,25 +7,24 @@ const BACKENDS = new Map([
   ["CpuRef", "Arm NN's plain reference code"],
   ["CpuAcc", "Arm NN on an Arm CPU"],
   ["GpuAcc", "Arm NN through OpenCL"],
+  ["WebGPU", "LiteRT's own GPU accelerator"],
+  ["TOSA", "Arm's converter and TOSA's reference model"],
+  ["NPU", "LiteRT with a vendor's plug-in"],
 ]);
 
 function backendTotals(column) {
   const counts = tally(column.results);
+  const misleading = column.results.filter((result) => result.misleads).length;
   const pills = counts.map((count) =>
     resultsLink({ ...columnFilter(column), verdict: count[0] }, {}, countPill(count)));
   return el("div", { class: "totals" },
-    el("b", {}, column.backend, el("small", {}, BACKENDS.get(column.backend))), pills, bar(counts));
+    el("b", {}, column.backend, el("small", {}, BACKENDS.get(column.backend))), pills,
+    misleading && resultsLink({ ...columnFilter(column), misleading: "yes" }, {},
+      el("span", { class: "pill bad" }, `${number(misleading)} of the fallbacks with a wrong answer`)),
+    bar(counts));
 }
 
-function repairNotices({ model, output, edits }) {
-  if (!output) return notice("bad", "Not repaired:", `${model}. Nothing was written.`);
-  return [
-    notice("none", "These results are for", `${output}, which is ${model} with ${counted(edits.length, "edit")}.`),
-    edits.map((edit) => notice("none", `Cured on ${edit.backend}:`, edit.description)),
-  ];
-}
-
-function boardCard({ environment: facts, status, problems, partial, baseline, repair }) {
+function boardCard({ environment: facts, status, problems, partial, baseline }) {
   const itsResults = results.filter((result) => result.board === facts.board);
   const caseCount = cases.filter((its) => its.some((result) => result.board === facts.board)).length;
   const failing = itsResults.filter((result) => result.fails).length;
@@ -45,7 +44,6 @@ function boardCard({ environment: facts, status, problems, partial, baseline, re
         `${counted(failing, "result")} ${failing === 1 ? "fails" : "fail"} the run`)),
     columns.filter((column) => column.board === facts.board).map(backendTotals),
     lines.map((line) => note(line.filter(Boolean).join(" · "))),
-    repair && repairNotices(repair),
     facts.interrupted && notice("bad", "Interrupted:", "some cases have no result."),
     problems.map((problem) => notice("bad", "Failed:", problem)),
     Object.entries(facts.emulated).map(([part, how]) =>

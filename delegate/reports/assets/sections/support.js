@@ -5,11 +5,13 @@ const MARKS = { good: "✓", warn: "○", bad: "✗", none: "–" };
 function supportCell(itsResults) {
   const [{ column, operator, type }] = itsResults;
   const counts = tally(itsResults);
-  const kind = tone(counts[0][0]);
+  const misleading = itsResults.filter((result) => result.misleads).length;
+  const kind = misleading ? "bad" : tone(counts[0][0]);
   return resultsLink({ operator, type, ...columnFilter(column) }, { class: `chip ${kind}` },
     el("b", {}, `${MARKS[kind]} ${type || "no type"}`),
     el("span", { class: "counts" },
-      counts.map(([verdict, count]) => el("span", {}, `${number(count)} ${verdict}`))),
+      counts.map(([verdict, count]) => el("span", {}, `${number(count)} ${verdict}`)),
+      misleading && el("span", {}, `${number(misleading)} wrong in TFLite`)),
     bar(counts));
 }
 
