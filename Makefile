@@ -18,6 +18,7 @@ lint: $(VENV)/.installed-lint
 	$(VENV)/bin/mypy
 	for script in docker/cross-test tools/*; do $(VENV)/bin/mypy $$script || exit; done
 	$(VENV)/bin/lint-imports
+	$(VENV)/bin/python -m tests.rules
 
 bench: $(VENV)/.installed-test
 	$(VENV)/bin/python -m tests.benchmarks $(ARGS)

@@ -87,6 +87,11 @@ def life_library(tmp_path_factory):
     return compiled_delegate("life", tmp_path_factory.mktemp("life"))
 
 
+@pytest.fixture(scope="session")
+def npu_library(tmp_path_factory):
+    return compiled_delegate("npu", tmp_path_factory.mktemp("npu"))
+
+
 @pytest.fixture
 def new_board(tmp_path):
     """Starts a board of this architecture, which must be clean when the test ends."""
@@ -94,9 +99,9 @@ def new_board(tmp_path):
         pytest.skip("needs the boards of .ci/make-boards: set DELEGATE_CHECK_BOARDS")
     started = []
 
-    def start(architecture="amd64", **more):
+    def start(architecture="amd64", kind=Board, **more):
         folder = tmp_path / f"board{len(started)}"
-        started.append(Board(Path(roots, architecture), folder, **more).start())
+        started.append(kind(Path(roots, architecture), folder, **more).start())
         return started[-1]
 
     yield start

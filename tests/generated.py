@@ -48,7 +48,7 @@ def case_file_schema():
 
 # Each file's path in the repository, and the function that gives its text.
 GENERATED = {
-    "docs/reference/operators.md": operator_table.render,
+    "docs/contributing/operators.md": operator_table.render,
     "schema/report.schema.json": report_schema,
     "schema/case-file.schema.json": case_file_schema,
 }

@@ -30,7 +30,7 @@ def _plain(line):
 def follow(page, folder):
     """Each line that the page shows must be printed, in that order. `...` stands for others.
 
-    The pages show LiteRT on x86-64.
+    The status must be 1 if the page shows a failure, and else 0. The pages show LiteRT on x86-64.
     """
     (folder / "examples").symlink_to(ROOT / "examples")
     for text in blocks(page, "jsonc"):
@@ -50,7 +50,8 @@ def follow(page, folder):
             stdout=subprocess.PIPE,
             text=True,
         )
-        assert run.returncode in (0, 1), run.stdout
+        fails = any(line.startswith(("FAILED", "WRONG")) for line in shown)
+        assert run.returncode == fails, run.stdout
         printed = map(_plain, run.stdout.splitlines())
         for line in shown:
             assert line in ("", "...") or _plain(line) in printed, (

@@ -1,4 +1,4 @@
-"""docs/reference/operators.md, from the entries in `operators/`."""
+"""docs/contributing/operators.md, from the entries in `operators/`."""
 
 from delegate.operators import registry
 from delegate.sources.generated import sweep
@@ -8,8 +8,8 @@ _HEAD = """\
 
 `make generated` writes this page from the code. Types are those that the [sweep](sweep.md) uses;
 `qint8` is quantised int8. Arm's float32 rule and the rules that hold for every operator are under
-[Comparison](verdicts.md#comparison). An ONNX operator is mapped only where one TFLite node means
-exactly the same, and is `unsupported` otherwise, with the reason. [`model`](models.md) checks any
+[Comparison](methods.md#comparison). An ONNX operator is mapped only where one TFLite node means
+exactly the same, and is `unsupported` otherwise, with the reason. [`model`](../reference/models.md) checks any
 builtin operator, in this table or not.
 
 | Operator | Types | Other axes | Tolerance | From ONNX |

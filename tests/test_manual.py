@@ -43,8 +43,20 @@ def test_a_new_operator_needs_its_entry_and_nothing_else(monkeypatch):
     "page", [ROOT / "README.md", *ROOT.glob("docs/**/*.md")], ids=lambda p: p.name
 )
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads(path, anchor):
+        target = page.parent / path if path else page
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else ()
+        anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+        return target.exists() and anchor in ("", *anchors)
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    assert [link for link in links if not leads(*link)] == []
+
+
+def test_the_pages_for_users_stay_short():
+    pages = [*manual.PAGES, *ROOT.glob("docs/reference/*.md")]
+    words = [word for page in pages for word in page.read_text().split() if word != "|"]
+    assert len(words) <= 15_000
 
 
 def known_faults(heading):

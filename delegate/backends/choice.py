@@ -113,6 +113,10 @@ def find_library(library: str | None) -> str:
     return os.path.abspath(library) if os.sep in library or os.path.isfile(library) else library
 
 
+def is_for_another_library(backend: BackendSpec) -> bool:
+    return backend.is_armnn and not is_armnn(backend.library or "")
+
+
 def is_armnn(library: str) -> bool:
     path = Path(library)
     if "armnn" in path.name.lower():

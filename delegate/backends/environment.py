@@ -24,7 +24,7 @@ class Facts(NamedTuple):
 
 @dataclass
 class Environment:
-    """docs/reference/reports.md describes each field."""
+    """docs/reference/formats.md describes each field."""
 
     tool: str = ""
     board: str = ""

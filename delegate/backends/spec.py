@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from delegate.backends import npu_options, table
 from delegate.backends.board.address import Board
+from delegate.backends.environment import Environment
 from delegate.backends.precision import USUAL, Precision, lowers_precision
 from delegate.backends.table import Kind
 
@@ -119,6 +120,20 @@ class BackendSpec:
     @property
     def is_armnn(self) -> bool:
         return self.kind is table.ARMNN
+
+    def releases(self, facts: Environment) -> list[str]:
+        """Of the software in which its own faults lie."""
+        if self.compiles:
+            return re.split("[;,] ", facts.compiler)
+        return [
+            facts.armnn_release if self.is_armnn else f"{facts.runtime} {facts.runtime_version}"
+        ]
+
+    def libraries(self, facts: Environment) -> dict[str, str]:
+        """For a bug report: the release of each that it stands on, or "" where none tells."""
+        if not (self.library and (self.is_armnn or facts.armnn_release)):
+            return {}
+        return {"Arm NN": facts.armnn_release, "Compute Library": facts.compute_library}
 
     @property
     def opens_opencl(self) -> bool:

@@ -132,8 +132,10 @@ def _not_run(test: Test, actual: Execution) -> Outcome:
     if not actual.delegated and not test.graph.file:
         return Outcome(Verdict.FALLBACK, (Reason.DECLINED.note(message=said),))
     outcome = unsupported(Reason.ONLY_COMPILED.note())._replace(plan=plan)
+    if planned := partitions.note(plan):
+        planned = Reason.PLAN.note(**planned.facts, compiled=True)
     return outcome.noting(
-        partitions.note(plan), told if actual.placement is not Placement.ALL else None
+        planned, told if actual.placement is not Placement.ALL else None
     )
 
 

@@ -55,7 +55,7 @@ def check_backend(runner: "Runner", backend: BackendSpec, diagnosis: Diagnosis) 
         return _fails(backend, f"{detail}\n{endings[0].detail}", endings[0], diagnosis)
     if warnings:
         remedy = "the answer stands, but expect the same in your own program"
-        if backend.is_armnn and not backends.is_armnn(backend.library or ""):
+        if backends.is_for_another_library(backend):
             remedy = "give --backend external"
         lines = [detail, *(warning.removeprefix(f"{name}: ") for warning in warnings)]
         return Check(name, "warning", "\n".join(lines).replace(" | ", "\n"), remedy)

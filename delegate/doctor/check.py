@@ -19,7 +19,7 @@ Status = Literal["ok", "warning", "absent", "failed", "unchecked"]
 
 @dataclass(frozen=True)
 class Check:
-    """docs/reference/doctor.md describes each field."""
+    """docs/reference/formats.md describes each field."""
 
     name: str
     status: Status

@@ -77,7 +77,7 @@ class Replacement:
         operator: str,
         inputs: Sequence[int],
         output: int,
-        table: str,
+        table: str | None,
         options: Mapping[str, Any] | None = None,
         version: int = 1,
     ) -> int:

@@ -14,6 +14,7 @@ BARRIER, REWRITE, PIN = "barrier", "rewrite", "pin"
 _MOST_NODES = 3
 # More operands than this get a barrier all at once.
 _MOST_SINGLE_BARRIERS = 2
+_ACTIVATION, _CLAMPS = "fused_activation_function", ("RELU", "RELU6", "RELU_N1_TO_1")
 
 
 class Candidate(NamedTuple):
@@ -42,8 +43,20 @@ def rewrites(graph: Graph, node: Node) -> Iterator[Candidate]:
     for name, apply in entry.rewrites if entry and not node.unsupported_reason else ():
         make = functools.partial(_each, graph, [node], apply)
         yield Candidate(REWRITE, [node], f"node {node.number}: {name}", make)
+    if node.options.get(_ACTIVATION) in _CLAMPS and not node.unsupported_reason:
+        name = f"node {node.number}: its activation written as a node of its own"
+        yield Candidate(REWRITE, [node], name, functools.partial(_each, graph, [node], _unfused))
     name = f"node {node.number}: constant expressions computed in advance"
     yield Candidate(REWRITE, [node], name, functools.partial(folding.folded, graph, node))
+
+
+def _unfused(edit: Replacement) -> None:
+    node = edit.node
+    # An LSTM's activation is inside its cell.
+    only_if(len(node.outputs) == 1 and "LSTM" not in node.operator and "RNN" not in node.operator)
+    inner, options = edit.tensor(node.outputs[0]), {**node.options, _ACTIVATION: "NONE"}
+    edit.add(node.operator, node.inputs, inner, node.options_table, options, node.version)
+    edit.add(node.options[_ACTIVATION], [inner], node.outputs[0], None)
 
 
 def _each(

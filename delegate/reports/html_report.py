@@ -35,7 +35,8 @@ def write(records: Sequence[Record], file: IO[str]) -> None:
     script = _parts(".js") + (_ASSETS / "page.js").read_text("utf-8")
     style = (_ASSETS / "page.css").read_text("utf-8") + _parts(".css")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
+    policy += f"script-src 'sha256-{digest}'"
     file.write(
         '<!DOCTYPE html>\n<html lang="en-GB">\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'

@@ -107,10 +107,9 @@ def _environment(backend: BackendSpec, facts: Environment) -> Iterator[tuple[str
         yield "Delegate", _code(os.path.basename(backend.library))
     if backend.options:
         yield "Options", _code(";".join(f"{k}:{v}" for k, v in backend.options.items()))
-    if backend.library and (backend.is_armnn or facts.armnn_release):
-        file = f" ({_code(facts.armnn)})" if facts.armnn else ""
-        yield "Arm NN", _code(facts.armnn_release) + file
-        yield "Compute Library", _code(facts.compute_library)
+    for place, (name, release) in enumerate(backend.libraries(facts).items()):
+        file = f" ({_code(facts.armnn)})" if facts.armnn and not place else ""
+        yield name, _code(release) + file
     yield "Runtime", _code(f"{facts.runtime} {facts.runtime_version}".strip())
     yield "System", _code(f"{facts.os}, {facts.architecture}")
     yield "CPU", _code(facts.cpu)

@@ -47,7 +47,7 @@ def _deviation(unit: str, error: float, allowed: float | None = None, **_: Any) 
     return text if allowed is None else f"{text} (tolerance {amount(allowed, unit)})"
 
 
-def _plan(steps: Sequence[tuple[str, Sequence[int], int]], **_: Any) -> str:
+def _plan(steps: Sequence[tuple[str, Sequence[int], int]], compiled: bool = False, **_: Any) -> str:
     total = sum(len(nodes) for _, nodes, _ in steps)
     taken = sum(len(nodes) for runner, nodes, _ in steps if runner == "delegate")
     share = f"only {taken} of {total}" if taken < total else f"all {total}"
@@ -55,7 +55,7 @@ def _plan(steps: Sequence[tuple[str, Sequence[int], int]], **_: Any) -> str:
     for subgraph, own in itertools.groupby(steps, lambda step: step[2]):
         order = (f"{runner}: {ranges(nodes)}" for runner, nodes, _ in own)
         parts.append(f"in subgraph {subgraph}, " * bool(subgraph) + " > ".join(order))
-    return f"the delegate ran {share} nodes ({' | '.join(parts)})"
+    return f"the {'NPU would run' if compiled else 'delegate ran'} {share} nodes ({' | '.join(parts)})"
 
 
 def _died(signal: str, stage: str, invoke: int = 0, message: str = "", **_: Any) -> str:

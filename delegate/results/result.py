@@ -207,7 +207,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Result:
-    """docs/reference/reports.md describes each field."""
+    """docs/reference/formats.md describes each field."""
 
     id: str
     suite: str

@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 
-from tests.benchmarks import model, profile, scaling, sweep
+from tests.benchmarks import board, large, model, profile, scaling, sweep, tosa
 from tests.support import ROOT
 
 OTHERS = {
@@ -19,15 +19,25 @@ OTHERS = {
     "model": model.measure,
     "scaling": scaling.measure,
     "profile": profile.measure,
+    "weights": large.weights,
 }
-PARTS = ["builtin", "CpuRef", *OTHERS]
+# They need more than this checkout, so they run only when they are named.
+ON_REQUEST = {
+    "pictures": large.pictures,
+    "tokens": large.tokens,
+    "scenarios": large.scenarios,
+    "board": board.measure,
+    "TOSA": tosa.measure,
+}
+USUAL = ["builtin", "CpuRef", *OTHERS]
+PARTS = [*USUAL, *ON_REQUEST]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
 parser.add_argument("--operator", help="default: all")
 parser.add_argument("--cases", type=int, help="default: the whole sweep")
 arguments = parser.parse_args()
-parts = arguments.parts or PARTS
+parts = arguments.parts or USUAL
 if unknown := set(parts) - set(PARTS):
     parser.error(f"unknown part {unknown.pop()}")
 
@@ -42,4 +52,4 @@ for part in parts:
     elif part in ("builtin", "CpuRef"):
         sweep.throughput(part, share)
     else:
-        OTHERS[part]()
+        (OTHERS | ON_REQUEST)[part]()

@@ -13,7 +13,6 @@ from delegate.backends import runtimes
 from tests.sources.model.nets import Net
 
 MOBILENET = "models/mobilenet_v1_0.25_128_quant.tflite"
-TARGET = 6
 INVOKES = 2
 ROUNDS = 9
 
@@ -58,7 +57,7 @@ def measure():
     ratio = (total - start_up) / reference / INVOKES
     print(
         f"model: checking MobileNet takes {ratio:.1f} times one run on the reference kernels "
-        f"for each of {INVOKES} invokes (target: at most {TARGET}); "
+        f"for each of {INVOKES} invokes; "
         f"processor time, medians of {ROUNDS}: {total * 1000:.0f} ms in all, "
         f"{start_up * 1000:.0f} ms of start-up, {reference * 1000:.1f} ms for the run"
     )

@@ -74,7 +74,7 @@ def measure():
             rounds = [_ratios(Path(shared, model), one) for _ in range(ROUNDS)]
             for name in rounds[0]:
                 ratio = statistics.median(each[name] for each in rounds)
-                print(f"profile: {Path(model).stem}: {name}: {ratio:.2f} (target: 0.9 to 1.1)")
+                print(f"profile: {Path(model).stem}: {name}: {ratio:.2f}")
         same = 0
         _profile(Path(shared, RESNET), other)
         for _ in range(TRIES):
@@ -82,4 +82,4 @@ def measure():
             _profile(Path(shared, RESNET), other)
             orders = (one, other), (other, one)
             same += not any(_tool("report", *order, "--max-slowdown", 0) for order in orders)
-        print(f"profile: two runs in a row are called the same in {same} of {TRIES} (target: 19)")
+        print(f"profile: two runs in a row are called the same in {same} of {TRIES}")

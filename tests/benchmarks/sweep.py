@@ -53,7 +53,7 @@ def throughput(backend, share):
     show(
         "a passing case, everything included",
         f"{ours * 1e3:.3f} ms",
-        f"{ours / floor:.2f} times the floor (target on CpuRef: 4 or less)",
+        f"{ours / floor:.2f} times the floor",
     )
 
 
@@ -70,8 +70,8 @@ def quick():
         _, floor = timed(*HELPERS, "floor", backend, ran, statuses=[0], env=tuned_environment())
     share = float(floor.split()[-1]) * len(ids) / seconds
     print(f"--quick on {backend}: {len(results):,} cases")
-    show("time", f"{seconds:.1f} s", f"{share:.0%} in the backend (target: a third)")
-    show("peak memory of any process", f"{float(said.split()[-1]):.0f} MB", "(target: under 500)")
+    show("time", f"{seconds:.1f} s", f"{share:.0%} in the backend")
+    show("peak memory of any process", f"{float(said.split()[-1]):.0f} MB")
 
 
 def journal():
@@ -82,7 +82,7 @@ def journal():
         with tempfile.TemporaryDirectory() as scratch:
             ratios.append(timed(*command, "--journal", f"{scratch}/j")[0] / timed(*command)[0])
     print("a sweep of SUB and TILE on builtin, median of 5")
-    show("with --journal, against without", f"{statistics.median(ratios):.2f}", "(target: 1.1)")
+    show("with --journal, against without", f"{statistics.median(ratios):.2f}")
 
 
 def start_up():
@@ -108,7 +108,7 @@ def start_up():
     medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
     print("start-up, median of 11")
     for label, seconds in zip(commands, medians, strict=True):
-        ratio = f"{seconds / medians[0]:.2f} times the import (target: 3 or less)"
+        ratio = f"{seconds / medians[0]:.2f} times the import"
         show(label, f"{seconds * 1e3:.0f} ms", ratio * (seconds != medians[0]))
 
 
@@ -120,7 +120,7 @@ def memory():
         show(
             f"{backend}, 100,000 results",
             f"{large:.0f} MB",
-            f"{large / small:.2f} times (target: 1.25 or less, and under 250 MB)",
+            f"{large / small:.2f} times",
         )
 
 

@@ -119,3 +119,31 @@ class Board:
 
     def is_clean(self):
         return not self.processes() and not list(self.tmp.iterdir())
+
+
+class AdbBoard(Board):
+    """adbd listens on every address, so it and adb's server get a network of their own."""
+
+    def start(self):
+        launch = "/bin/ip link set lo up; exec /usr/sbin/adbd"
+        self.server = subprocess.Popen(["unshare", "-n", self.folder / "enter", "sh", "-c", launch])
+        network = (
+            Path(f"/proc/{self.server.pid}/net/tcp6"),
+            Path(f"/proc/{self.server.pid}/net/tcp"),
+        )
+        wait_until(lambda: any(":15B3 " in f.read_text() for f in network if f.exists()))
+        adb = f"nsenter -n -t {self.server.pid} env HOME={self.folder} {shutil.which('adb')}"
+        self.script("bin/adb", f'exec {adb} "$@"')
+        self._adb = subprocess.Popen([self.folder / "bin/adb", "nodaemon", "server"])
+        wait_until(lambda: any(":13AD " in f.read_text() for f in network if f.exists()))
+        subprocess.run([self.folder / "bin/adb", "wait-for-device"], check=True, timeout=30)
+        self.url = "adb://emulator-5554"
+        return self
+
+    def stop(self):
+        self._adb.kill()
+        self._adb.wait()
+        super().stop()
+
+    def is_clean(self):
+        return self.processes() == [self.server.pid] and not list(self.tmp.iterdir())

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 import delegate
-from tests.board.boards import wait_until
+from tests.board.boards import AdbBoard, wait_until
 from tests.sources.model.nets import CODES, Net, keypoints, loop, reproduce, signatures
 from tests.support import ROOT, addition, compiled_delegate, write_cases
 
@@ -308,6 +308,39 @@ def test_several_boards_are_compared(cli, new_board, tmp_path):
         ("aarch64", True),
         ("armv7l", True),
     ]
+
+
+def test_a_board_behind_adb(cli, new_board, faulty_library):
+    board = new_board(kind=AdbBoard)
+    run = cli(
+        "--board", board.url, "--backend", "CpuRef", "--id", "armnn/*", env=board.env, report=True
+    )
+    assert (run.status, run.verdicts()["pass"] > 240) == (0, True)
+    library = [
+        "--delegate",
+        board.install(faulty_library),
+        "--delegate-options",
+        "fault:crash_invoke",
+    ]
+    run = cli(
+        "sweep",
+        "--id",
+        "sweep/ADD",
+        "--board",
+        "adb://",
+        "--backend",
+        "external",
+        *library,
+        env=board.env,
+        report=True,
+    )
+    assert [(r["verdict"], r["signal"]) for r in run.results] == [("crash", "SIGSEGV")]
+
+
+def test_a_cache_stays_on_the_board(cli, board, converted):
+    flags = ["--board", board.url, "--backend", "builtin", "--id", "*/whole", "--min-agreement", 1]
+    run = cli("model", converted / "float32.tflite", *flags, env=board.env, report=True)
+    assert (run.status, run.results[0]["agreement"]["count"]) == (0, 24)
 
 
 def test_the_api_and_pytest(board, monkeypatch, tmp_path):

@@ -24,7 +24,9 @@ def chain(tmp_path):
 
 def timings(run):
     return {
-        (r["backend"], r["timing"]["threads"]): r["timing"] for r in run.results if "timing" in r
+        (r["backend"], r["timing"]["threads"]): r["timing"]
+        for r in run.with_scenarios
+        if "timing" in r
     }
 
 
@@ -81,7 +83,9 @@ def test_a_backend_that_crashes_has_a_verdict_and_no_time(cli, faulty, chain):
 def test_each_number_of_threads_is_judged_and_timed(cli, chain):
     run = cli("profile", chain, "--backend", "XNNPACK", "--threads", "1, 2", *QUICK, report=True)
     assert set(timings(run)) == {(name, n) for name in ("builtin", "XNNPACK") for n in (1, 2)}
-    assert [r["verdict"] for r in run.results if r["id"] == "chain/whole/threads=2"] == ["pass"] * 2
+    assert [r["verdict"] for r in run.with_scenarios if r["id"] == "chain/whole/threads=2"] == [
+        "pass"
+    ] * 2
     for timing in timings(run).values():
         assert 0 < timing["low_ms"] <= timing["median_ms"] <= timing["high_ms"]
 

@@ -12,7 +12,7 @@ from tests.support import addition, write_cases
     [
         (["--frobnicate"], "--frobnicate"),
         (["-tc=nothing"], "select no case"),
-        (["--backend", "Npu"], "unknown backend 'Npu'"),
+        (["--backend", "Quantum"], "unknown backend 'Quantum'"),
         (["--backend", "xnpack"], "did you mean 'XNNPACK'?"),
         (["--backend", "cpuref"], "; give --delegate LIB"),
         (["modle", "net.tflite"], "did you mean 'model'?"),

@@ -94,10 +94,10 @@ def test_a_named_output_is_carried_through_the_samples(cli, faulty, tmp_path):
     total = net.binary("ADD", net.input([4], name="total"), net.input([4], name="x"))
     left = net.binary("SUB", net.constant([20], "float32"), total)
     net.tensors[left] = replace(net.tensors[left], shape=(4,))
-    net.outputs = [net.node("TANH", [left]), net.node("RELU", [total], like={"name": "next"})]
+    net.outputs = [left, net.node("RELU", [total], like={"name": "next"})]
     model, fault = (
         signatures(tmp_path / "m.tflite", main=net),
-        faulty("lose_sign", operator=CODES["TANH"]),
+        faulty("lose_sign", operator=CODES["SUB"]),
     )
     (tmp_path / "steps").mkdir()
     for n in range(6):

@@ -49,7 +49,8 @@ def test_a_run_with_every_flag(saved, cli, faulty, words, fault, verdicts):
     name = "external." + id.replace("/", ".").replace("=", "-")
     assert lava_results(run.out)[name] == ("fail" if id in failed else "pass")
     outcomes = junit_outcomes(saved / "a.xml")
-    passed = [kind == "pass" for (group, _), kind in outcomes.items() if group != "delegate-check"]
+    plain = {pair: kind for pair, kind in outcomes.items() if "/whole/" not in pair[1]}
+    passed = [kind == "pass" for (group, _), kind in plain.items() if group != "delegate-check"]
     assert passed == [id not in failed for id in verdicts]
     assert (saved / "a.html").read_text().lower().startswith("<!doctype html>")
     lines = (saved / "new.txt").read_text().split("\n\n")[1].splitlines()

@@ -82,7 +82,7 @@ class Browser:
             self._navigate("about:blank")  # Or the page that is open would not be loaded again.
         self._navigate(path.as_uri() + fragment)
         requests = [event["request"]["url"] for event in self._seen("Network.requestWillBeSent")]
-        assert requests == [path.as_uri()]
+        assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
 
     def evaluate(self, expression):
         answer = self.call("Runtime.evaluate", expression=expression, **_EVALUATION)

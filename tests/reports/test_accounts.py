@@ -26,4 +26,4 @@ def test_a_saved_repair_says_which_model_its_results_are_of(render, show, tmp_pa
     report = {"format": FORMAT, "environment": {}, "results": [result("a")], "repair": repair}
     (path := tmp_path / "a.json").write_text(json.dumps(report))
     assert "new.tflite is a copy of old.tflite" in render(path).out
-    assert "new.tflite, which is old.tflite with 0 edits" in show(path).each(".board")[0]
+    assert "new.tflite, which is old.tflite with 0 edits" in show(path).each("#repair")[0]

@@ -47,7 +47,8 @@ def test_each_filter_and_clearing_them(page):
 
 def test_search_wants_every_word_in_any_field(page):
     for words, expected in [
-        ("add qint8", "ba"),  # PAD's paddings match too, but less closely.
+        ("add qint8", "b"),  # Not PAD, for its paddings.
+        ("addin qint8", "a"),
         ("  QINT8   tile ", "f"),
         ("wide fallback", "b"),
         ("kernel int16", "c"),

@@ -54,8 +54,9 @@ def test_a_report_with_no_plan_has_its_words_at_the_top(show, tmp_path):
 def test_each_model_has_a_card(show, tmp_path):
     page = show(save(tmp_path / "a.json", [*NODES, node(0, "pass", 2, id="n/0.", suite="other")]))
     assert page.each(".model h3") == ["suite", "other"]
-    page.press(".model:last-child summary")
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+    for summary in (".shipping tr:last-child a", ".model[open] details summary"):
+        page.press(summary)
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
     assert page.each(".nodes .amount") == ["2 steps"]
 
 

@@ -78,7 +78,7 @@ def test_a_baseline_as_people_save_it_reads_the_same(tmp_path):
     [
         ("a;CpuAcc;wrong", "line 1: expected id,backend,verdict"),
         ("# why\na,CpuAcc,broken", "line 2: unknown verdict 'broken'"),
-        ("a,Npu,wrong", "line 1: unknown backend 'Npu'"),
+        ("a,Quantum,wrong", "line 1: unknown backend 'Quantum'"),
         ("a,CpuAcc,wrong\na,CpuAcc,error", "line 2 contradicts line 1"),
     ],
 )

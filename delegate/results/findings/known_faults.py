@@ -83,9 +83,7 @@ def named(result: Result, facts: Environment, nodes: Sequence[str] = ()) -> Resu
         return result
     by_default = result.note(Reason.DEFAULT_DELEGATE)
     backend = by_default.facts["name"] if by_default else result.backend
-    spec, releases = BackendSpec(backend), [f"{facts.runtime} {facts.runtime_version}"]
-    if spec.is_armnn or spec.compiles:
-        releases = re.split("[;,] ", facts.compiler) if spec.compiles else [facts.armnn_release]
+    releases = BackendSpec(backend).releases(facts)
     nodes = nodes or result.culprits or result.operators or [result.operator]
     titles = (fault.title for fault in table() if fault.matches(result, backend, releases, nodes))
     return replace(result, known=next(titles, ""))

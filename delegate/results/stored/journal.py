@@ -1,6 +1,6 @@
 """Results on disk as they are known, so that a run can go on where it died.
 
-A journal has one JSON object on each line. docs/reference/journal.md describes them.
+A journal has one JSON object on each line. docs/reference/formats.md describes them.
 """
 
 import dataclasses

@@ -109,3 +109,4 @@ def _fill(record: Record, run: Run) -> None:
     for finding in record.findings:
         if known := earlier.get(key(finding.smallest)):
             finding.shrunk, finding.saved_in = known.shrunk, known.saved_in
+            finding.title = known.title if known.count == finding.count else finding.title

@@ -205,7 +205,8 @@ def _write_zip(old: IO[bytes], inside: str, models: Mapping[str, Path], file: IO
             own.file_size = content.seek(0, os.SEEK_END)
             content.seek(0)
             # An extra field of padding, under the id that Android's zipalign uses.
-            padding = -(file.tell() + len(own.FileHeader()) + 4) % _ALIGNMENT
+            own.CRC, is_large = 0, own.file_size > 2**30
+            padding = -(file.tell() + len(own.FileHeader(is_large)) + 4) % _ALIGNMENT
             own.extra = struct.pack("<HH", 0xD935, padding) + bytes(padding)
-            with content, new.open(own, "w") as target:
+            with content, new.open(own, "w", force_zip64=is_large) as target:
                 shutil.copyfileobj(content, target)

@@ -12,7 +12,6 @@ from delegate.sources.model.feeding import Feeding
 from delegate.sources.model.model_file import Model
 from tests.sources.model import nets
 from tests.sources.model.planting import Bench
-from tests.support import compiled_delegate
 
 
 @pytest.fixture
@@ -34,10 +33,9 @@ def embedded(runner):
 
 
 @pytest.fixture(scope="session")
-def npu(tmp_path_factory):
+def npu(npu_library):
     """The arguments that choose a delegate for compiled models."""
-    library = compiled_delegate("npu", tmp_path_factory.mktemp("npu"))
-    arguments = ["--backend", "external", "--delegate", library, "--delegate-options"]
+    arguments = ["--backend", "external", "--delegate", npu_library, "--delegate-options"]
     return lambda fault="none": [*arguments, f"fault:{fault}"]
 
 

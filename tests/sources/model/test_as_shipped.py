@@ -275,7 +275,7 @@ def test_steps_apply_to_a_compiled_models_quantised_outputs(cli, faulty, tmp_pat
 
 
 @pytest.mark.litert
-@pytest.mark.parametrize(("name", "shape"), [("any_size", (3, 3, 4)), ("self_product", (6, 4, 4))])
+@pytest.mark.parametrize(("name", "shape"), [("any_size", (3, 3, 4)), ("self_product", (4, 4, 6))])
 def test_a_repaired_file_resizes_wherever_the_original_does(cli, shared, tmp_path, name, shape):
     model = shared / f"inputs/{name}.tflite"
     sized = ["--shape", "4,4,4"] * (name == "any_size")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from delegate.graph import metadata
-from tests.sources.model.nets import CODES, Net, edited, task_metadata, with_metadata
+from tests.sources.model.nets import CODES, Net, edited, reproduce, task_metadata, with_metadata
 
 pytestmark = pytest.mark.litert
 PAIR = {"operator": CODES["NEG"], "after": CODES["TANH"]}
@@ -159,9 +159,11 @@ def test_a_composite_is_cut_out_and_repaired(cli, npu, tmp_path):
     inside.binary("MUL", inside.input([4]), inside.constant([2], "float32"))
     model = net.save(tmp_path / "m.tflite", None, [inside])
     assert cli("model", model, *npu(), report=True).results[1]["verdict"] == "pass"
-    run = cli("model", model, *npu("triple"), "--save-failures", "saved", report=True)
+    run = cli(
+        "model", model, *npu("triple"), "--save-failures", "saved", "--save-real-data", report=True
+    )
     assert run.results[1]["verdict"] == "wrong"
-    assert list((tmp_path / "saved").glob("*/reproduce.py")), run.out
+    assert [reproduce(folder).returncode for folder in (tmp_path / "saved").iterdir()] == [1]
     run = cli("repair", model, "-o", "out.tflite", *npu("triple"), report=True)
     assert [(edit["nodes"], edit["kind"]) for edit in run.report["repair"]["edits"]] == [
         ([1], "pin")

@@ -100,7 +100,7 @@ def test_custom_options_are_never_saved_by_default(tmp_path):
 
 def test_the_docs_list_exactly_the_operands_that_stay():
     section = (
-        (ROOT / "docs/reference/reproducers.md").read_text().partition("| Operands, from 0 |")[2]
+        (ROOT / "docs/contributing/methods.md").read_text().partition("| Operands, from 0 |")[2]
     )
     rows = re.findall(r"^\| ([\d, ]+) \| (.*) \|$", section, re.MULTILINE)
     listed = {

@@ -119,6 +119,6 @@ def test_a_subgraph_whose_caller_is_replaced_does_not_count(cli, npu, tmp_path):
     net.composite([net.input([4])], [4])
     inside.binary("ADD", *[inside.input([4])] * 2)
     run = cli("model", net.save(tmp_path / "m.tflite", None, [inside]), *npu(), report=True)
-    assert [r["verdict"] for r in run.results] == ["unsupported", "unsupported", "pass"]
+    assert [r["verdict"] for r in run.results] == ["pass", "unsupported", "pass"]
     assert "it never runs" in run.results[1]["detail"]
     assert run.status == 0
