@@ -1,5 +1,7 @@
 """The backends that compile a model first: TOSA, Vela, a vendor's plug-in, and any command."""
 
+import os
+from pathlib import Path
 import shlex
 import subprocess
 import sys
@@ -31,13 +33,16 @@ def whole(run):
         ("Ethos-U65-256", "SUM/parameters=runtime", "crash"),
     ],
 )
-def test_a_real_fault_is_known_and_shows_without_the_tool(cli, tmp_path, backend, case, verdict):
+def test_a_real_fault_is_known_and_shows_without_the_tool(cli, tmp_path, monkeypatch, backend, case, verdict):
     flags = ["--backend", backend, "--save-failures", "saved"]
     run = cli("sweep", "--id", f"sweep/{case}", *flags, report=True)
     assert [(r["verdict"], bool(r.get("known"))) for r in run.results] == [(verdict, True)]
     [folder] = (tmp_path / "saved").iterdir()
-    status = reproduce(folder).returncode
-    assert status == 1 or (verdict == "crash" and status < 0)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    done = reproduce(folder)
+    assert "control: right" in done.stdout
+    last = done.stdout.splitlines()[-1]
+    assert last == "WRONG" if verdict == "wrong" else done.returncode < 0 or last == "RAISED"
 
 
 @pytest.mark.npu

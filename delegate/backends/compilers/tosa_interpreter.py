@@ -48,7 +48,8 @@ def simulate(tosa: bytes, inputs: Sequence[Any], types: Sequence[Any]) -> list[A
     fed = [x.view(f"i{x.itemsize}") if x.dtype.kind == "u" else x for x in inputs]
     narrow = {"int64": "int32", "float64": "float32"}
     fed = [np.array(x, narrow.get(x.dtype.name, x.dtype), order="C") for x in fed]
-    os.environ["FUNC_NO_SIG_HANDLERS"] = "1"  # Or it attaches gdb at a crash, and hides the signal.
+    # Or it attaches gdb at each failure, which is slow and hides a crash's signal.
+    os.environ.update(FUNC_NO_SIG_HANDLERS="1", TOSA_MODEL_NO_BACKTRACE="1")
     outputs, status = importlib.import_module(PACKAGES[-1]).run(tosa, fed)
     if int(status):
         raise RuntimeError(f"the reference model ends with {status.name}")
