@@ -134,9 +134,7 @@ def _not_run(test: Test, actual: Execution) -> Outcome:
     outcome = unsupported(Reason.ONLY_COMPILED.note())._replace(plan=plan)
     if planned := partitions.note(plan):
         planned = Reason.PLAN.note(**planned.facts, compiled=True)
-    return outcome.noting(
-        planned, told if actual.placement is not Placement.ALL else None
-    )
+    return outcome.noting(planned, told if actual.placement is not Placement.ALL else None)
 
 
 def first_mismatch(

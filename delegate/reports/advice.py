@@ -20,6 +20,7 @@ _HOW = {
     Verdict.TIMEOUT: "no answer in time",
     Verdict.FLAKY: "a failure that comes and goes",
 }
+_FEW_STEPS = 8
 _FLOAT16 = (
     *(Reason.OUTPUT_BEYOND_FLOAT16, Reason.OPERAND_BEYOND_FLOAT16, Reason.ANGLE_BEYOND_FLOAT16),
 )
@@ -94,6 +95,9 @@ def _next(outlook: Outlook, record: Record) -> str:
     cause = outlook.cause
     if cause.note(*_FLOAT16):
         return "float16 cannot hold its values: compute in float32, or try `repair`."
+    errors = [node.deviation for node in outlook.nodes if node.verdict is Verdict.WRONG]
+    if errors and all(e and e.unit == "steps" and e.error <= _FEW_STEPS for e in errors):
+        return "No node is over a few steps off: if you accept that, give --steps, or try `repair`."
     if cause.verdict is Verdict.TIMEOUT:
         return "If it is only slow, raise --timeout."
     if cause.scenario or cause.id == EXIT:

@@ -55,7 +55,9 @@ def _plan(steps: Sequence[tuple[str, Sequence[int], int]], compiled: bool = Fals
     for subgraph, own in itertools.groupby(steps, lambda step: step[2]):
         order = (f"{runner}: {ranges(nodes)}" for runner, nodes, _ in own)
         parts.append(f"in subgraph {subgraph}, " * bool(subgraph) + " > ".join(order))
-    return f"the {'NPU would run' if compiled else 'delegate ran'} {share} nodes ({' | '.join(parts)})"
+    return (
+        f"the {'NPU would run' if compiled else 'delegate ran'} {share} nodes ({' | '.join(parts)})"
+    )
 
 
 def _died(signal: str, stage: str, invoke: int = 0, message: str = "", **_: Any) -> str:

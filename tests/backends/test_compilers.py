@@ -1,11 +1,11 @@
 """The backends that compile a model first: TOSA, Vela, a vendor's plug-in, and any command."""
 
 import os
-from pathlib import Path
 import shlex
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -33,7 +33,9 @@ def whole(run):
         ("Ethos-U65-256", "SUM/parameters=runtime", "crash"),
     ],
 )
-def test_a_real_fault_is_known_and_shows_without_the_tool(cli, tmp_path, monkeypatch, backend, case, verdict):
+def test_a_real_fault_is_known_and_shows_without_the_tool(
+    cli, tmp_path, monkeypatch, backend, case, verdict
+):
     flags = ["--backend", backend, "--save-failures", "saved"]
     run = cli("sweep", "--id", f"sweep/{case}", *flags, report=True)
     assert [(r["verdict"], bool(r.get("known"))) for r in run.results] == [(verdict, True)]

@@ -25,7 +25,8 @@ def rows_of_the_page():
         for cells in re.findall(r"^\|(.*`(?:sweep|graph)/.*)\|[^|]*\|$", section, re.MULTILINE):
             words = {*re.findall(r"[\w/=.+-]+", f"{heading} {cells}")}
             [verdict] = words & {"wrong", "crash", "error"} or [""]
-            backends = frozenset(words & {"CpuRef", "CpuAcc", "GpuAcc", "XNNPACK"})
+            backends = frozenset(words & {"CpuRef", "CpuAcc", "GpuAcc", "XNNPACK", "TOSA", "NPU"})
+            backends = frozenset(["Ethos-*"]) if heading == "Vela" else backends
             ids = (word for word in words if "/" in word)
             found.setdefault(heading, set()).update((id_, verdict, backends) for id_ in ids)
     return found
@@ -33,9 +34,13 @@ def rows_of_the_page():
 
 def test_the_table_and_the_page_hold_the_same_faults():
     rows = rows_of_the_page()
-    table = {(f.example, f.verdict, frozenset(f.backends.split())) for f in known_faults.table()}
+    page = " ".join((ROOT / "docs/reference/known-faults.md").read_text().split())
+    others = [f for f in known_faults.table() if not f.example or f.backends == "WebGPU"]
+    assert [fault.title for fault in others if fault.title not in page] == []
+    listed = (fault for fault in known_faults.table() if fault not in others)
+    table = {(f.example, f.verdict, frozenset(f.backends.split())) for f in listed}
     assert table - set().union(*rows.values()) == set()
-    for heading in ("`wrong`", "`crash`", "`error`", "XNNPACK"):
+    for heading in ("`wrong`", "`crash`", "`error`", "XNNPACK", "TOSA", "NPU", "Vela"):
         assert rows[heading] - table == set(), "each needs its section in known_faults.ini"
 
 

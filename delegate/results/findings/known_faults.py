@@ -19,10 +19,11 @@ class KnownFault:
     """known_faults.ini describes each field."""
 
     title: str
-    example: str
     release: str
     backends: str
     verdict: str
+    example: str = ""
+    options: str = ""
     operators: str = ""
     signature: str = ""
     traits: str = ""
@@ -85,7 +86,9 @@ def named(result: Result, facts: Environment, nodes: Sequence[str] = ()) -> Resu
     backend = by_default.facts["name"] if by_default else result.backend
     releases = BackendSpec(backend).releases(facts)
     nodes = nodes or result.culprits or result.operators or [result.operator]
-    titles = (fault.title for fault in table() if fault.matches(result, backend, releases, nodes))
+    options = {f"{name}:{value}" for name, value in facts.options.items()}
+    faults = (fault for fault in table() if options.issuperset(fault.options.split()))
+    titles = (fault.title for fault in faults if fault.matches(result, backend, releases, nodes))
     return replace(result, known=next(titles, ""))
 
 
