@@ -9,8 +9,8 @@ _HEAD = """\
 `make generated` writes this page from the code. Types are those that the [sweep](sweep.md) uses;
 `qint8` is quantised int8. Arm's float32 rule and the rules that hold for every operator are under
 [Comparison](methods.md#comparison). An ONNX operator is mapped only where one TFLite node means
-exactly the same, and is `unsupported` otherwise, with the reason. [`model`](../reference/models.md) checks any
-builtin operator, in this table or not.
+exactly the same, and is `unsupported` otherwise, with the reason.
+[`model`](../reference/models.md) checks any builtin operator, in this table or not.
 
 | Operator | Types | Other axes | Tolerance | From ONNX |
 |---|---|---|---|---|

@@ -1,4 +1,4 @@
-"""Timing a whole model on several backends by turns. docs/contributing/methods.md has the method."""
+"""Timing a model on several backends by turns. docs/contributing/methods.md has the method."""
 
 import contextlib
 import functools
