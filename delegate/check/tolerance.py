@@ -2,7 +2,7 @@
 
 One operator that has an entry gets the entry's rule, whether it is a case or a node of a model.
 Any other graph first gets the least that rounding may do, and then what the engine measures.
-docs/reference/verdicts.md and docs/reference/models.md have the rules.
+docs/contributing/rounding.md has the rules.
 """
 
 import weakref
