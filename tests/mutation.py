@@ -26,6 +26,7 @@ MODULES = [
 ]
 TESTS = [
     "test_decide.py",
+    "test_corners.py",
     "test_verdict.py",
     "test_status.py",
     "test_tolerance.py",

@@ -166,10 +166,12 @@ def test_named_backend_that_passes_nothing_fails_the_run(run_pytest, three_cases
     assert "external was asked for by name and passed no case" in session.text
 
 
-def test_crash_at_exit_is_mentioned(run_pytest, three_cases):
+def test_a_crash_at_exit_fails_the_run(run_pytest, three_cases):
     session = run_pytest(*three_cases("crash_exit"), "-n1")
-    assert session.status == 0
-    assert "warning: external: the process died with SIGABRT at exit" in session.text
+    assert session.status == 1
+    assert (
+        "external: when the delegate was destroyed, the process died with SIGABRT" in session.text
+    )
 
 
 def test_baseline(run_pytest, cli, three_cases, faulty, tmp_path):
@@ -188,15 +190,14 @@ def test_baseline(run_pytest, cli, three_cases, faulty, tmp_path):
     assert "unexpected pass, where the baseline has wrong" in changed.text
 
 
-def test_cases_newer_than_the_baseline_do_not_fail(run_pytest, faulty_library, tmp_path):
+def test_what_an_old_baseline_does_not_list_fails(run_pytest, faulty_library, tmp_path):
     (tmp_path / "known.csv").write_text("armnn/SUB_FP32,external,wrong\n")
     session = run_pytest(
         *("--delegate-suites", "--delegate-backend=external", "--delegate-baseline=known.csv"),
         *(f"--delegate-library={faulty_library}", "--delegate-options=fault:wrong_value"),
         *("-k", "SUB_FP32_ or MUL_FP32_", "-rx"),
     )
-    assert session.status == 0
-    assert "armnn/MUL_FP32 - newer than the baseline: wrong" in session.text
+    assert session.status == 1
     assert "armnn/SUB_FP32 - as in the baseline: wrong" in session.text
 
 
@@ -231,7 +232,7 @@ def test_own_tests_run_only_when_named_and_k_selects(run_pytest, tmp_path):
         (["--delegate-cases=gone.json", "-n1"], "gone.json: cannot read it"),
         (["--delegate-cases=bad"], "bad: "),
         (["--delegate-suites", "--delegate-baseline=bad"], "line 1: expected id,backend,verdict"),
-        (["--delegate-suites", "--delegate-backend=npu"], "unknown backend 'npu'"),
+        (["--delegate-suites", "--delegate-backend=quantum"], "unknown backend 'quantum'"),
         (["--delegate-suites", "--delegate-timeout=nan"], "seconds above 0"),
         (["--delegate-suites", "--delegate-runtime=x"], "unknown runtime 'x'"),
         (["--delegate-suites", "--delegate-library=./gone.so", "-n1"], "cannot load external"),
@@ -267,7 +268,9 @@ def test_no_process_outlives_pytest(three_cases, tmp_path, ending):
 def test_order_does_not_depend_on_the_versions_of_python_and_numpy(tmp_path):
     (tmp_path / "known.csv").write_text("a,builtin,wrong")
     jobs = {"builtin": list(suites.source([])("builtin"))}
-    sent = order.Order(jobs, [], None, {}, None, 1, Baseline(tmp_path / "known.csv"), False, [])
+    sent = order.Order(
+        jobs, [], None, {}, None, 1, Baseline(tmp_path / "known.csv"), False, [], [], None
+    )
     version, packed, _ = order.pack(sent)
     assert b"numpy" not in packed
     assert b"pathlib" not in packed

@@ -117,11 +117,18 @@ def test_a_rewrite_moves_a_node_onto_the_npu(cli, tmp_path):
 
 
 @pytest.mark.npu
-@pytest.mark.parametrize(("fault", "verdict"), [("write_nothing", "wrong"), ("crash", "crash")])
-def test_velas_output_goes_to_the_delegate(cli, npu_library, fault, verdict):
+@pytest.mark.parametrize(
+    ("fault", "scale", "verdict"),
+    [("copy", 0.2, "pass"), ("copy", 0.3, "wrong"), ("crash", 0.2, "crash")],
+)
+def test_velas_output_goes_to_the_delegate(cli, npu_library, tmp_path, fault, scale, verdict):
+    """x + x at twice the scale has the bytes of x, so a stand-in can get it right."""
+    net = Net()
+    x = net.input([1, 4, 4, 8], "int8", scales=scales(0.1))
+    net.node("ADD", [x, x], None, "AddOptions", like={"scales": scales(scale)}, version=2)
     flags = ["--backend", VELA, "--delegate", npu_library, "--delegate-options", f"fault:{fault}"]
-    run = cli("sweep", "--id", "sweep/ADD/type=qint8", *flags, report=True)
-    assert run.verdicts() == {verdict: 1}
+    run = cli("model", net.save(tmp_path / "m.tflite"), *flags, report=True)
+    assert run.verdicts() == {verdict: 2}
 
 
 COMPILER = """

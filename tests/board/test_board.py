@@ -9,6 +9,7 @@ import threading
 import pytest
 
 import delegate
+from delegate.backends.board import building
 from tests.board.boards import AdbBoard, wait_until
 from tests.sources.model.nets import CODES, Net, keypoints, loop, reproduce, signatures
 from tests.support import ROOT, addition, compiled_delegate, write_cases
@@ -389,3 +390,7 @@ def test_a_real_fault_of_cpuacc_is_found_and_repaired(cli, new_board, shared):
         == 0
     )
     assert cli("model", "out.tflite", *flags, env=board.env).status == 0
+
+
+def test_the_agent_is_built_for_musl():
+    assert b"ld-musl-aarch64" in building.agent("aarch64", "musl", "")

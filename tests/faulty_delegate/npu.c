@@ -1,7 +1,8 @@
 /* A delegate for compiled models. It claims every custom node and composite, and gives
  * twice its float32 input.
  *
- * fault  none (the default), triple, write_nothing, count (adds a number that grows), raise, crash */
+ * fault  none (the default), triple, write_nothing, count (adds a number that grows), raise, crash;
+ *        copy, which gives the bytes of its last input, where Vela puts the data */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,9 +17,22 @@ static Status invoke(Context *context, Node *node) {
   float *output = context->tensors[node->outputs->at[0]].data;
   if (!strcmp(fault, "crash")) raise(SIGSEGV);
   if (!strcmp(fault, "raise")) return context->report(context, "npu: bad program"), FAILED;
+  if (!strcmp(fault, "copy")) {
+    input = &context->tensors[node->inputs->at[node->inputs->size - 1]];
+    return memcpy(output, input->data, input->bytes), OK;
+  }
   for (size_t i = 0; i < input->bytes / sizeof(float) && strcmp(fault, "write_nothing"); i++)
     output[i] = ((float *)input->data)[i] * (strcmp(fault, "triple") ? 2 : 3);
   if (!strcmp(fault, "count")) output[0] += ++invokes;
+  return OK;
+}
+
+/* Vela leaves scratch tensors that TFLite gives no memory, and then refuses to invoke with. */
+static Status prepare(Context *context, Node *node) {
+  for (int n = 0; n < node->inputs->size - 1; n++) {
+    Tensor *tensor = &context->tensors[node->inputs->at[n]];
+    if (!tensor->data) tensor->data = &invokes;
+  }
   return OK;
 }
 
@@ -33,7 +47,7 @@ static Status apply(Context *context, Delegate *delegate) {
     if (kernel->code == OP_CUSTOM || kernel->code == OP_STABLEHLO_COMPOSITE)
       claimed->at[claimed->size++] = plan->at[i];
   }
-  Kernel kernel = {.invoke = invoke, .name = "Npu", .version = 1};
+  Kernel kernel = {.prepare = prepare, .invoke = invoke, .name = "Npu", .version = 1};
   Status status = context->replace_nodes(context, kernel, claimed, delegate);
   free(claimed);
   return status;

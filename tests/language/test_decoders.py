@@ -7,6 +7,7 @@ import pytest
 
 import delegate
 from tests.sources.model.nets import CODES, Net, signatures
+from tests.support import ROOT
 
 pytestmark = pytest.mark.litert
 
@@ -111,3 +112,9 @@ def test_a_named_output_is_carried_through_the_samples(cli, faulty, tmp_path):
     )
     assert results[-1].verdict == "pass"
     assert "no output 'nxt'" in cli("model", model, "--carry", "nxt=total").err
+
+
+def test_no_report_quotes_the_prompt(cli, faulty):
+    flags = ["--prompt", "31,41,5,9", *faulty("zeros", operator=CODES["SOFTMAX"])]
+    run = cli("model", ROOT / "examples/decoder.tflite", *flags, report=True)
+    assert (run.status, "31,41" in f"{run.out}{run.report}") == (1, False)

@@ -45,14 +45,13 @@ class Feeding:
     pictures: bool = False
 
     def arguments(self) -> Iterator[str]:
-        """As on the command line."""
+        """As on the command line, but for the prompt, which is private."""
         given: list[tuple[str, object]] = [("--input", path) for path in self.paths]
         given += [("--shape", f"{k}={','.join(map(str, v))}") for k, v in self.shapes.items()]
         given += [("--pixel-range", ",".join(f"{end:g}" for end in self.pixel_range or ()))]
         given += [("--invokes", self.invokes), ("--seed", self.seed)]
         given += [("--signature", self.signature), ("--sample-rate", self.sample_rate)]
         given += [("--carry", f"{output}={fed}") for output, fed in self.carry.items()]
-        given += [("--prompt", ",".join(map(str, self.prompt)))]
         given += [("--tokens", self.tokens * (self.tokens != TOKENS))]
         for flag, value in (*given, ("--reference", self.reference)):
             if value:

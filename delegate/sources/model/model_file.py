@@ -86,8 +86,8 @@ class Model:
 
     @property
     def origin(self) -> tuple[str, ...]:
-        if len(self.feeding.paths) < len(self.feeding.inputs):
-            return ()  # No command has those arrays.
+        if self.feeding.prompt or len(self.feeding.paths) < len(self.feeding.inputs):
+            return ()  # No command has those arrays, and no report may quote a prompt.
         paths = (f"./{path}" if str(path).startswith("-") else str(path) for path in self._paths)
         return ("model", *paths, *self._arguments)
 
