@@ -8,7 +8,7 @@ import pytest
 from delegate.backends.execution import Execution, Memory, NotRun, Placement, PlanEntry
 from delegate.backends.precision import Precision
 from delegate.backends.spec import BackendSpec
-from delegate.case import Tolerance
+from delegate.case import Case, Tensor, Tolerance
 from delegate.check import defined, unsupported_reasons, variation, verdict
 from delegate.check.compare import Mismatch, fill_for
 from delegate.check.decide import placement, scenarios, settle
@@ -205,6 +205,12 @@ DOUBT = "unsupported rounding_or_fault"
         ({"inside": replace(EXPLAINS, bad=bad()), "test": {"expected": within(0)}}, "pass"),
         ({"inside": replace(EXPLAINS, bad=bad(overflow=WHY))}, "pass"),
         ({"inside": NodeChecks(bad=bad())}, "pass"),
+        ({"inside": NodeChecks(bad=bad()), "accumulated": WIDE, "got": RIGHT}, "pass"),
+        ({"inside": NodeChecks(bad=bad()), "accumulated": [Expected([FAR])]}, "pass"),
+        (
+            {"run": {"not_run": NotRun.ONLY_COMPILED}, "inside": replace(EXPLAINS, bad=bad())},
+            "unsupported only_compiled",
+        ),
         ({"got": FAR, "inside": EXPLAINS}, "pass"),
         ({"got": FAR, "inside": replace(EXPLAINS, doubt=WHY)}, "wrong wrong_values"),
         (
@@ -262,6 +268,7 @@ def test_steps_may_add_up_to_anything():
         ({"got": OFF, "accumulated": WIDE}, "unsupported"),
         ({"expected": Unsupported(WHY)}, "unsupported"),
         ({"run": RAISED}, "unsupported"),
+        ({"run": RAISED, "inside": EXPLAINS}, "unsupported"),
     ],
 )
 def test_a_model_that_is_judged_in_stretches(stretch, wanted):
@@ -284,7 +291,28 @@ def test_a_node_that_cannot_be_cut_out_is_never_vouched_for():
     facts = {"got": OFF, "accumulated": Unsupported(WHY), "inside": inside}
     assert outcome(replace(graph, nodes=nodes), **facts) == DOUBT
     assert outcome(replace(graph, nodes=nodes), others={"got": FAR}, **facts).startswith("wrong")
-    assert outcome(chain(3), **facts | {"accumulated": WIDE, "inside": NodeChecks()}) == DOUBT
+    stuck = replace(graph, nodes=nodes)
+    wrong_if_stuck = {
+        "others": lambda test: {"got": FAR if nodes[2] in test.graph.nodes else RIGHT}
+    }
+    assert outcome(stuck, **facts | wrong_if_stuck) == DOUBT
+    facts["accumulated"] = WIDE
+    assert outcome(chain(3), **facts) == outcome(graph, **facts | {"inside": NodeChecks()}) == DOUBT
+    assert outcome(graph, **facts | {"inside": replace(inside, explains=True, doubt=WHY)}) == DOUBT
+
+
+@pytest.mark.parametrize(("alone", "reason"), [(RIGHT, "later_invoke"), (FAR, "wrong_values")])
+def test_a_later_invoke_is_wrong_whatever_it_gives_as_the_first(alone, reason):
+    facts = {"run": {"outputs": [[RIGHT], [FAR]]}, "expected": [Expected([RIGHT])] * 2}
+    assert outcome(chain(), others={"got": alone}, **facts) == f"wrong {reason}"
+
+
+def test_a_node_with_an_entry_keeps_its_own_tolerance_unless_one_is_granted():
+    case = Case("TANH", [Tensor(RIGHT)], [Tensor(RIGHT)])
+    facts = {"got": OFF, "expected": [Expected([RIGHT], case)]}
+    facts |= dict.fromkeys(("measured", "measured16"), within(0.1))
+    assert outcome(chain(), **facts) == "wrong wrong_values"
+    assert outcome(chain(), precision=FLOAT16, **facts) == "pass"
 
 
 IN_PART, AT_SIZE = Reason.IN_PART.note(nodes=[0], subgraph=0), Reason.AT_SIZE.note(shapes=[[2]])
@@ -339,6 +367,10 @@ def test_the_worst_of_many_samples_is_judged(survey, alone, more, wanted):
     test = {"dataset": Dataset(chain(), ["a", "b"], **more), "samples": ["a"]}
     assert outcome(chain(), test, survey=survey, others=alone).split()[0] == wanted
     assert outcome(chain(), test, survey=survey, run=RAISED) == "error raised"
+    assert outcome(chain(), test, survey=survey, others=alone, got=FAR) in [
+        "wrong wrong_values",
+        *["error raised"] * bool(survey.failure),
+    ]
 
 
 def compiled(got=RIGHT, element="float32", second=None, reference=True, **facts):
@@ -369,6 +401,14 @@ def test_a_compiled_model():
     assert compiled(right + 0.5, accumulated=tight) == "pass"
     assert compiled(right + 2, accumulated=tight, precision=steps) == "wrong wrong_values"
     assert compiled(right + 2, accumulated=loose) == "unsupported needs_steps"
+    assert compiled(right, accumulated=loose) == "pass"
+    assert compiled(
+        -9 * right, accumulated=[Expected([right], bounds=[Bound(Tolerance(50))])]
+    ).startswith("wrong")
+    assert compiled(np.int8(right + 20), "int8", precision=Precision(steps=40)) == "pass"
+    assert (
+        compiled(run=RAISED | {"outputs": [[FAR]]}, second=RIGHT, reference=False) == "error raised"
+    )
     for error, wanted in ((3, "pass"), (4, "wrong wrong_values")):
         got = np.int8(right + error)
         assert compiled(got, "int8", precision=steps, accumulated=loose) == wanted
