@@ -60,9 +60,9 @@ def test_split_concat_is_mended_on_cpuacc_and_stays_delegated(cli, shared, tmp_p
 def test_padding_at_rank_5_is_rewritten_for_cpuref(cli, tmp_path):
     net = Net()
     paddings = net.constant([[0, 0], [0, 0], [1, 0], [0, 1], [1, 1]])
-    net.node(
-        "PAD", [net.input([2, 2, 2, 2, 3]), paddings], [2, 2, 3, 3, 5], "PadOptions", version=4
-    )
+    operands = [net.input([2, 2, 2, 2, 3]), paddings]
+    # The RESHAPE fixes its size. A model that can be resized gets no edit that cannot.
+    net.reshape(net.node("PAD", operands, [2, 2, 3, 3, 5], "PadOptions", version=4), [180])
     account = check(cli, net.save(tmp_path / "m.tflite"), "CpuRef", tmp_path)
     assert is_all_delegated(account)
     assert account["edits"][0]["description"] == "node 0: dimensions merged to rank 4"

@@ -72,9 +72,7 @@ def test_cases_without_values_are_held_to_a_reference_and_say_so(tmp_path, fault
 
 
 def test_the_manuals_case_without_values_runs(cli, tmp_path):
-    section = (
-        (ROOT / "docs/reference/case-files.md").read_text().split("## A case with no expected")[1]
-    )
+    section = (ROOT / "docs/how-to/write-a-case.md").read_text()
     (tmp_path / "a.jsonc").write_text(re.search(r"```jsonc\n(.*?)```", section, re.DOTALL)[1])
     run = cli("a.jsonc", "--backend", "builtin", report=True)
     assert (run.status, run.verdicts()) == (0, {"pass": 1})

@@ -15,6 +15,7 @@ def two_gains(path):
 
 
 def any_length(path):
+    """Its tests need LiteRT: behind XNNPACK 2.14, a resize makes every partition anew."""
     net, form = Net(), {"shape_signature": (1, -1, 8)}
     x = net.node("TANH", [net.input([1, 1, 8], **form)], like=form)
     net.node("MUL", [x, net.inputs[0]], table="MulOptions", like=form)
@@ -50,7 +51,7 @@ def reasons(result):
 FAULTS = [
     ("cache", "m", "cached", "when_cached"),
     ("last_model", "m", "interleaved", "when_interleaved"),
-    ("first_size", "any", "resized", "when_resized"),
+    pytest.param("first_size", "any", "resized", "when_resized", marks=pytest.mark.litert),
     ("one_share", "m", "threads=2", "on_threads"),
 ]
 
@@ -75,6 +76,7 @@ def test_each_fault_fails_its_own_result_and_has_a_reproducer(
     assert reproduce(folder).returncode == 0
 
 
+@pytest.mark.litert
 def test_a_sound_delegate_has_no_news_for_an_older_baseline(life, tmp_path):
     (tmp_path / "known.txt").write_text(
         "any/0.tanh,external,fallback\nany/whole,external,fallback\n"
@@ -92,6 +94,7 @@ def test_two_of_the_given_models_are_loaded_together(life):
     assert found["m/whole/interleaved"]["notes"][-1]["facts"] == {"other": "any"}
 
 
+@pytest.mark.litert
 def test_samples_may_differ_in_size(life, tmp_path):
     for length in (3, 9):
         np.save(tmp_path / f"{length}.npy", np.random.default_rng(0).random((1, length, 8), "f4"))
@@ -149,6 +152,7 @@ def test_profile_gives_the_load_time_with_a_cold_cache_and_a_warm_one(life):
 
 
 @pytest.mark.parametrize(("fault", "model"), [each[:2] for each in FAULTS])
+@pytest.mark.litert
 def test_repair_proves_its_result_against_them(life, fault, model):
     run = life(fault, "repair", f"{model}.tflite", "-o", "out.tflite", cache=fault == "cache")
     assert (run.status, bool(run.report["repair"]["edits"])) == (0, True)
