@@ -51,11 +51,12 @@ def reasons(result):
 FAULTS = [
     ("cache", "m", "cached", "when_cached"),
     ("last_model", "m", "interleaved", "when_interleaved"),
-    pytest.param("first_size", "any", "resized", "when_resized", marks=pytest.mark.litert),
+    ("first_size", "any", "resized", "when_resized"),
     ("one_share", "m", "threads=2", "on_threads"),
 ]
 
 
+@pytest.mark.litert
 @pytest.mark.parametrize(("fault", "model", "scenario", "reason"), FAULTS)
 def test_each_fault_fails_its_own_result_and_has_a_reproducer(
     life, tmp_path, fault, model, scenario, reason
