@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 def check_backend(runner: "Runner", backend: BackendSpec, diagnosis: Diagnosis) -> Check:
     name, warnings = backend.name, runner.environment.warnings
     warnings.clear()
+    runner.environment.emulated |= diagnosis.environment.emulated
     declined: list[Result] = []
     try:
         runner.load([name])

@@ -128,6 +128,7 @@ def test_moved_data_is_exact_unless_its_scale_changes(scale, steps):
     net.node("RESHAPE", [x, net.constant([4])], like={"scales": scales(scale)})
     assert (
         tolerance.bound_of(net.graph(), Expected([np.int8(RIGHT)]), 0).tolerance.absolute == steps
+    assert tolerance.bound_of(chain(operator="RESHAPE"), Expected([RIGHT]), 0).tolerance == (0, 0)
     )
 
 
@@ -136,7 +137,9 @@ def test_when_a_tolerance_proves_nothing():
         return tolerance.is_too_wide(graph, [Expected([wanted], bounds=[Bound(*bound)])])
 
     assert is_too_wide(chain(), RIGHT, Tolerance(), RIGHT > 1)
+    assert is_too_wide(chain(element="int32"), np.int32([1, 1, 1, 9]), Tolerance(1))
     graph = chain(element="int8", scales=scales(1, -100))
+    assert not is_too_wide(graph, np.int8([-99, -99, -99, 0]), Tolerance(1))
     assert not is_too_wide(graph, np.int8([2, 3, 4, 5]), Tolerance(9))
     assert is_too_wide(graph, np.int8([-98, -97, -96, -95]), Tolerance(9))
 
