@@ -128,8 +128,8 @@ def test_moved_data_is_exact_unless_its_scale_changes(scale, steps):
     net.node("RESHAPE", [x, net.constant([4])], like={"scales": scales(scale)})
     assert (
         tolerance.bound_of(net.graph(), Expected([np.int8(RIGHT)]), 0).tolerance.absolute == steps
-    assert tolerance.bound_of(chain(operator="RESHAPE"), Expected([RIGHT]), 0).tolerance == (0, 0)
     )
+    assert tolerance.bound_of(chain(operator="RESHAPE"), Expected([RIGHT]), 0).tolerance == (0, 0)
 
 
 def test_when_a_tolerance_proves_nothing():
