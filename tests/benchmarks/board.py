@@ -15,7 +15,9 @@ from pathlib import Path
 from tests.benchmarks.sweep import TOOL, show, timed
 from tests.board.boards import Board, wait_until
 
-SWEEP = [*TOOL, "sweep", "--backend", "builtin", "--operator", "SUB,TILE", "--cases", "10000"]
+SWEEP = [*TOOL, "sweep", "--backend", "builtin", "--operator", "SUB,MUL", "--cases", "19900"]
+# TFLite 2.14 rejects or aborts on these, and the rest pass.
+SWEEP += ["-tce", "*16*,*size=0*,*rank=5*,*rank=6*"]
 
 
 def _own_memory(board):
@@ -32,7 +34,8 @@ def measure():
     with tempfile.TemporaryDirectory() as folder:
         board = Board(Path(os.environ["DELEGATE_CHECK_BOARDS"], "amd64"), Path(folder)).start()
         try:
-            print("10,000 cases on builtin, against the same on this machine; medians of 3")
+            said = timed(*SWEEP, "--board", board.url, env=os.environ | board.env)[1]
+            print(f"{said.splitlines()[-1]}; against the same on this machine, medians of 3")
             near = (settings := board.folder / "ssh").read_text()
             far = f"{near}ProxyCommand {sys.executable} -m {__name__} %p\n"
             for label, text in (("through ssh", near), ("with 20 ms of round trip", far)):
