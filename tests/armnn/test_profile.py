@@ -26,3 +26,11 @@ def test_cpuacc_fuses_a_relu_into_a_convolution(cli, tmp_path):
     net.node("RELU", [net.convolution(net.input([1, 4, 4, 2]), 2)])
     [(name, nodes)] = layers(cli, net.save(tmp_path / "m.tflite"), "CpuAcc").items()
     assert (name.startswith("fused"), nodes) == (True, [0, 1])
+
+
+@pytest.mark.x86
+def test_what_arm_nn_keeps_of_each_model_is_a_known_leak(cli):
+    flags = ["--backend", "CpuRef", "--seconds", 0.1]
+    run = cli("profile", ROOT / "examples/keypoints.tflite", *flags, report=True)
+    failed = [(r["id"], "known" in r) for r in run.results if r["verdict"] == "error"]
+    assert (run.status, failed) == (1, [("keypoints/whole/reloaded", True)])

@@ -3,10 +3,11 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from tests.doctor.support import visit
-from tests.sources.model.nets import Net
+from tests.sources.model.nets import Net, scales
 
 pytestmark = [pytest.mark.armnn, pytest.mark.x86, pytest.mark.litert]
 
@@ -30,8 +31,8 @@ def test_only_what_the_gpu_ran_passes_and_its_fault_is_reproduced(cli, tmp_path)
     assert "WRONG" in done.stdout
 
 
-def test_float16_arithmetic_is_an_option(cli):
-    arguments = ["--backend", "WebGPU", "--delegate-options", "enforce_f32:0"]
+def test_it_computes_in_float16_as_litert_does(cli):
+    arguments = ["--backend", "WebGPU"]
     [result] = cli("sweep", "--id", "sweep/ADD", *arguments, report=True).results
     assert result["verdict"] == "pass"
     assert "float16" in str(result["relied_on"])
@@ -51,3 +52,40 @@ def test_doctor_names_the_device(cli):
     assert found.statuses("Vulkan", "WebGPU") == ["ok", "ok"]
     assert "llvmpipe" in found["Vulkan"]["detail"]
     assert "llvmpipe" in found.document["environment"]["emulated"]["gpu"]
+
+
+def test_an_angle_that_float16_cannot_hold_is_blamed_on_its_node(cli, shared, tmp_path):
+    np.savez(tmp_path / "late.npz", main_0=np.int32([[3001]]))
+    arguments = [
+        "model",
+        shared / "inputs/rotary.tflite",
+        "--backend",
+        "WebGPU",
+        "--input",
+        "late.npz",
+    ]
+    run = cli(*arguments, report=True)
+    assert [r["id"] for r in run.results if r["verdict"] == "wrong"] == [
+        "rotary/2.cos",
+        "rotary/whole",
+    ]
+    assert [note["reason"] for note in run.results[-1]["notes"][0]["because"]] == [
+        "angle_beyond_float16"
+    ]
+    assert (
+        cli(*arguments, "--delegate-options", "enforce_f32:1", report=True).results[-1]["verdict"]
+        == "pass"
+    )
+
+
+def test_the_known_faults_of_language_models_are_recognised(cli, tmp_path):
+    update, dense = Net(), Net()
+    operands = [update.input([6, 8]), update.input([1, 8]), update.input([2], "int32")]
+    update.node("DYNAMIC_UPDATE_SLICE", operands)
+    weights = dense.constant(np.ones((16, 32)), "int8", scales=scales([0.01] * 16))
+    operands = [dense.input([1, 32]), weights, -1]
+    dense.node("FULLY_CONNECTED", operands, [1, 16], "FullyConnectedOptions", version=12)
+    for net, sharing, verdict in ((update, 0, "wrong"), (dense, 1, "crash")):
+        flags = ["--backend", "WebGPU", "--delegate-options", f"constant_tensor_sharing:{sharing}"]
+        run = cli("model", net.save(tmp_path / "m.tflite"), *flags, "--id", "m/0.*", report=True)
+        assert [(r["verdict"], "known" in r) for r in run.results] == [(verdict, True)]

@@ -15,7 +15,7 @@ from pathlib import Path
 from tests.benchmarks.sweep import TOOL, show, timed
 from tests.board.boards import Board, wait_until
 
-SWEEP = [*TOOL, "sweep", "--backend", "builtin", "--operator", "SUB,MUL", "--cases", "19900"]
+SWEEP = [*TOOL, "sweep", "--backend", "builtin", "--operator", "SUB,MUL", "--cases", "20000"]
 # TFLite 2.14 rejects or aborts on these, and the rest pass.
 SWEEP += ["-tce", "*16*,*size=0*,*rank=5*,*rank=6*"]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from delegate.backends.compilers import tosa_interpreter
 from delegate.graph import writer
 from delegate.sources.generated import sweep
+from delegate.workers.trace import printed_by
 from tests.benchmarks.sweep import TOOL, show, timed
 
 
@@ -22,11 +23,15 @@ def measure():
         ours, _ = timed(*command, "--id", ",".join(ids), statuses=[0])
         graphs = [sweep.job_for(each).test().graph for each in ids]
         models, began = list(map(writer.write, graphs)), time.perf_counter()
-        for graph, model in zip(graphs, models, strict=True):
-            path.write_bytes(model)
-            tosa = tosa_interpreter.convert(path, subprocess.check_call)
-            for invoke in range(graph.invokes):
-                types = [graph.tensors[number].dtype for number in graph.outputs]
-                tosa_interpreter.simulate(tosa, graph.feeds(invoke), types)
+
+        def plainly():
+            for graph, model in zip(graphs, models, strict=True):
+                path.write_bytes(model)
+                tosa = tosa_interpreter.convert(path, subprocess.check_call)
+                for invoke in range(graph.invokes):
+                    types = [graph.tensors[number].dtype for number in graph.outputs]
+                    tosa_interpreter.simulate(tosa, graph.feeds(invoke), types)
+
+        printed_by(plainly)
         theirs = time.perf_counter() - began
     show(f"{len(ids)} passing cases on TOSA", f"{ours:.1f} s", f"{1 - theirs / ours:.0%} is ours")

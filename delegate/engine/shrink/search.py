@@ -23,6 +23,7 @@ from delegate.graph.graph import Graph, Node, ranges
 from delegate.operators import registry
 from delegate.results.findings import known_faults
 from delegate.results.findings.grouping import cause
+from delegate.results.reasons import Reason
 from delegate.results.result import Result, Verdict
 
 MOST_ATTEMPTS = 400
@@ -136,6 +137,10 @@ class _Search:
             return tried.get(key, False)
 
         usable = [node for node in graph.nodes if not unsupported_reasons.of_node(graph, node)]
+        # Searching a large model takes minutes, and the verdict may have named the node.
+        blame = self._failure.note(Reason.NODE_WRONG_ALONE)
+        if fails(named := [n for n in usable if blame and n.number == blame.facts["node"]]):
+            return job_for(named)
         return job_for(shrink_graph.fewest(usable, fails)) if fails(usable) else None
 
     def fewest_steps(self, job: Job, cases: CaseGraph) -> tuple[CaseGraph, Result]:
