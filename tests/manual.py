@@ -18,6 +18,11 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
+def can_be_followed(page):
+    """One that needs a board shows its commands as text."""
+    return bool(blocks(page, "console"))
+
+
 def needs_armnn(page):
     commands = re.findall(r"^\$ .*", "".join(blocks(page, "console")), re.MULTILINE)
     return any("CpuRef" in command for command in commands)

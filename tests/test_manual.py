@@ -16,7 +16,13 @@ from tests.support import ROOT
 @pytest.mark.x86
 @pytest.mark.litert
 @pytest.mark.parametrize(
-    "page", [page for page in manual.PAGES if not manual.needs_armnn(page)], ids=lambda p: p.name
+    "page",
+    [
+        page
+        for page in manual.PAGES
+        if manual.can_be_followed(page) and not manual.needs_armnn(page)
+    ],
+    ids=lambda p: p.name,
 )
 def test_the_commands_print_what_the_page_shows(page, tmp_path):
     manual.follow(page, tmp_path)
