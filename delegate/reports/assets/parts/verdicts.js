@@ -10,7 +10,7 @@ const MEANINGS = {
   fallback: "The delegate declined all or part of it, which TFLite ran instead. Not a pass.",
   pass: "The backend ran it, and the answer is right.",
   unsupported: "It could not be checked. Its result says why.",
-  skipped: "It was not run, because its backend is missing.",
+  skipped: "It was not run: its backend is missing, or the run that it builds on failed.",
 };
 const VERDICTS = Object.keys(MEANINGS);
 const TONES = { pass: "good", fallback: "warn", unsupported: "none", skipped: "none" };
