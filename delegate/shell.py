@@ -3,11 +3,17 @@
 import re
 import shlex
 from collections.abc import Iterable
+from pathlib import Path
 
 
 def command(words: Iterable[str]) -> str:
     """One printable line for any POSIX shell, so that no report has to escape part of it."""
     return " ".join(map(_quoted, words))
+
+
+def positional(paths: Iterable[Path]) -> list[str]:
+    """As arguments that no command takes for flags."""
+    return [f"./{path}" if str(path).startswith("-") else str(path) for path in paths]
 
 
 def _quoted(word: str) -> str:

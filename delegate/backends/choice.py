@@ -71,7 +71,7 @@ def is_name(name: str) -> bool:
 
 def _spelt(word: str) -> str:
     members = [_spelt_alone(member.strip()) for member in word.split("+")]
-    if len(members) > 1 and not all(BackendSpec(each).kind is table.ARMNN for each in members):
+    if len(members) > 1 and not all(BackendSpec(each).is_armnn for each in members):
         raise InputError(f"in {word!r}, + joins only Arm NN's backends; use commas for others")
     return "+".join(dict.fromkeys(members))
 
@@ -157,7 +157,7 @@ def choose(
         if not (spec.kind.takes_library or (spec.kind.is_compiler and library)):
             return replace(spec, options=_switches(spec.kind, options) | settings[spec.name])
         # It goes first, so that Arm NN knows the backends when it reads their options.
-        first = {"backends": ",".join(spec.members)} if spec.kind is table.ARMNN else {}
+        first = {"backends": ",".join(spec.members)} if spec.is_armnn else {}
         cache = {key: value for key, value in for_library.items() if _CACHE.search(key)}
         cache = {} if all(map(is_switch, cache.values())) else cache
         rest = {key: value for key, value in for_library.items() if key not in cache}
@@ -198,7 +198,7 @@ def _check_compile(command: str, library: str | None) -> None:
 
 
 def _of_armnn(names: Iterable[str]) -> set[str]:
-    specs = (spec for spec in map(BackendSpec, names) if spec.kind is table.ARMNN)
+    specs = (spec for spec in map(BackendSpec, names) if spec.is_armnn)
     return {member for spec in specs for member in spec.members}
 
 

@@ -88,6 +88,11 @@ class Execution:
         return any(entry.by_default for entry in self.plan)
 
     @property
+    def is_declined(self) -> bool:
+        """A delegate was applied, and all was left to TFLite's own kernels."""
+        return not (self.delegated or self.by_default or self.in_tflite)
+
+    @property
     def lacks_operator(self) -> bool:
         return "unresolved custom op" in f"{self.message}{self.log}".lower()
 

@@ -137,17 +137,17 @@ class BackendSpec:
 
     @property
     def opens_opencl(self) -> bool:
-        return self.kind is table.ARMNN and not self.hide_opencl
+        return self.is_armnn and not self.hide_opencl
 
     @property
     def opens_opencl_in_vain(self) -> bool:
-        return self.kind is table.ARMNN and set(self.members) <= {"CpuRef", "CpuAcc"}
+        return self.is_armnn and set(self.members) <= {"CpuRef", "CpuAcc"}
 
     @property
     def profiling(self) -> "BackendSpec | None":
         """The same backend, set up for `Backend.time_layers`, if it can be."""
         options = {**self.options, "enable-internal-profiling": "1"}
-        return replace(self, options=options) if self.kind is table.ARMNN else None
+        return replace(self, options=options) if self.is_armnn else None
 
     @property
     def has_own_threads(self) -> bool:
@@ -186,7 +186,7 @@ class BackendSpec:
     @property
     def given_options(self) -> dict[str, str]:
         """The options that a user gave, without the one that the name stands for."""
-        ours = "backends" if self.kind is table.ARMNN else None
+        ours = "backends" if self.is_armnn else None
         options = {**self.options, **self.cache_options}
         return {key: value for key, value in options.items() if key != ours}
 

@@ -61,11 +61,10 @@ def distance(expected: Sequence[Array], actual: Sequence[Array]) -> float:
 def of_outputs(
     graph: Graph, expected: Sequence[Expected], actual: Execution
 ) -> tuple[OutputError, ...]:
-    has_run = actual.delegated or actual.by_default or actual.in_tflite
     found = []
     logits = decoder.logits_of(graph)
     order = sorted(range(len(graph.outputs)), key=lambda n: graph.outputs[n] != logits)
-    for n in order if has_run and actual.failed_at is None else ():
+    for n in order if not actual.is_declined and actual.failed_at is None else ():
         wanted = [each.outputs[n] for each in expected]
         got = [outputs[n] for outputs in actual.outputs]
         if [value.shape for value in wanted] == [value.shape for value in got]:

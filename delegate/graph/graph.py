@@ -125,6 +125,9 @@ class TensorSpec:
         shape = self.values[min(invoke, len(self.values) - 1)].shape if self.values else None
         return self.shape if shape is None else shape
 
+    def holding_stored(self, places: Sequence[Stored]) -> "TensorSpec":
+        return replace(self, values=tuple(places), shape=places[0].shape or ())
+
     def holding(self, *values: Array) -> "TensorSpec":
         return replace(self, values=values, shape=self.shape if self.sparsity else values[0].shape)
 

@@ -11,7 +11,6 @@ from typing import IO
 
 from delegate.backends import choice as backends
 from delegate.backends.spec import BackendSpec
-from delegate.errors import ExitCode
 from delegate.reports import accuracy_view, advice, json_report, profile_view
 from delegate.reports.text import without_controls
 from delegate.results import shipping, speed, status
@@ -110,11 +109,6 @@ def _listed(record: Record, result: Result, numbers: _Numbers) -> list[object]:
     ]
 
 
-def _status(record: Record) -> str:
-    words = {ExitCode.OK: "ok", ExitCode.INTERRUPTED: "interrupted"}
-    return words.get(status.exit_code(record), "failed")
-
-
 def _title(records: Sequence[Record]) -> str:
     """What tells one tab from another."""
     first = next(iter(records[0]), None)
@@ -124,7 +118,7 @@ def _title(records: Sequence[Record]) -> str:
     backends = [backend for record in records for _, backend, _ in record.tally]
     parts = (subjects, backends, [record.environment.board for record in records])
     listed = (", ".join(list(dict.fromkeys(part))[:3]) for part in parts)
-    outcome = next((s for s in map(_status, records) if s != "ok"), "ok").upper()
+    outcome = next((s for s in map(status.word, records) if s != "OK"), "OK")
     return html.escape(without_controls(f"{outcome}: {' · '.join(filter(None, listed))}"))
 
 
@@ -146,14 +140,14 @@ def _without_scripts(record: Record) -> str:
     facts = record.environment
     totals = [f"{count:,} {verdict}" for verdict in Verdict if (count := record.count(verdict))]
     notes = [f"emulated {part.upper()}: {how}" for part, how in facts.emulated.items()]
-    line = "; ".join([f"{facts.board}: {_status(record).upper()}", ", ".join(totals), *notes])
+    line = "; ".join([f"{facts.board}: {status.word(record)}", ", ".join(totals), *notes])
     return f"<p>{html.escape(without_controls(line))}</p>\n"
 
 
 def _board(record: Record, numbers: _Numbers) -> dict[str, object]:
     return {
         "environment": dataclasses.replace(record.environment, models={}),
-        "status": _status(record),
+        "status": status.word(record).lower(),
         "problems": status.problems(record),
         "partial": status.partial(record),
         "baseline": str(record.baseline.path) if record.baseline else "",

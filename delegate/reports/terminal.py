@@ -7,7 +7,6 @@ from dataclasses import replace
 from delegate import files
 from delegate.backends.environment import Environment
 from delegate.check import native_log
-from delegate.errors import ExitCode
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
 from delegate.results import status
@@ -262,8 +261,7 @@ def summary(record: Record, problems: Iterable[str]) -> None:
         say(f"wrote {', '.join(written)}")
     for problem in problems:
         say(Styled(problem, "red"))
-    words = {ExitCode.OK: "OK", ExitCode.INTERRUPTED: "INTERRUPTED"}
-    word = words.get(status.exit_code(record), "FAILED")
+    word = status.word(record)
     known = record.baseline and word == "OK" and any(map(record.count, FAILURES))
     say(
         Styled(f"{word}: ", "green" if word == "OK" else "red", bold=True),

@@ -17,9 +17,13 @@ _CHUNK = 500
 
 
 def fails(result: Result, require_delegation: bool = False) -> bool:
-    """With no baseline. What a user ships is the whole model, so that must have been judged."""
-    is_unjudged = result.operator == WHOLE and result.verdict is Verdict.UNSUPPORTED
-    return is_unjudged or result.verdict.fails(require_delegation)
+    """With no baseline."""
+    return fails_as_unjudged(result) or result.verdict.fails(require_delegation)
+
+
+def fails_as_unjudged(result: Result) -> bool:
+    """What a user ships is the whole model, so that must have been judged."""
+    return result.operator == WHOLE and result.verdict is Verdict.UNSUPPORTED
 
 
 class Record:

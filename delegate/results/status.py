@@ -3,8 +3,8 @@
 from delegate.backends.environment import Environment
 from delegate.backends.spec import ANY_LIBRARY
 from delegate.errors import ExitCode
-from delegate.results.record import Record
-from delegate.results.result import WHOLE, Result, Verdict
+from delegate.results.record import Record, fails_as_unjudged
+from delegate.results.result import Result, Verdict
 
 INTERRUPTED = "the run was interrupted, so some cases have no result"
 
@@ -17,6 +17,11 @@ def exit_code(*records: Record) -> ExitCode:
         return ExitCode.INTERRUPTED
     has_failed = any(record.failing or problems(record) for record in records)
     return ExitCode.FAILED if has_failed else ExitCode.OK
+
+
+def word(record: Record) -> str:
+    code = exit_code(record)
+    return code.name if code in (ExitCode.OK, ExitCode.INTERRUPTED) else "FAILED"
 
 
 def problems(record: Record) -> list[str]:
@@ -103,8 +108,7 @@ def remark(record: Record, result: Result) -> str:
     if not record.baseline:
         if result.verdict is Verdict.FALLBACK and record.require_delegation:
             return "delegation is required"
-        is_unjudged = result.operator == WHOLE and result.verdict is Verdict.UNSUPPORTED
-        return "a whole model must be judged" if is_unjudged else ""
+        return "a whole model must be judged" if fails_as_unjudged(result) else ""
     expected = record.baseline.expected(result)
     if expected is not result.verdict:
         return f"the baseline expects {expected}"

@@ -75,9 +75,8 @@ class Npu(Accelerator):
         placed = Execution(placement=Placement.ALL if compiled.takes_all else Placement.NONE)
         if output := self._take_output():
             plan = origins.as_written(graph, output)
-            if (
-                request.as_shipped
-            ):  # XNNPACK may have taken any of the rest, so all of it is judged.
+            # XNNPACK may have taken any of the rest, so all of it is judged.
+            if request.as_shipped:
                 plan = [
                     e if e.node is None else PlanEntry(None, *e[1:3], by_default=True) for e in plan
                 ]

@@ -36,8 +36,7 @@ def _own(evidence: Evidence) -> Outcome:
         outcome = compiled.decide(evidence) if test.compiled else graph.decide(evidence)
     except Unsupported as why:
         return verdict.unsupported(why)
-    actual = evidence.actual if not test.compiled else None
-    is_declined = actual and not (actual.delegated or actual.by_default or actual.in_tflite)
+    is_declined = not test.compiled and evidence.actual.is_declined
     if test.doubt and outcome.verdict in RIGHT and not is_declined:
         return outcome.unjudged(test.doubt)
     if test.as_shipped and outcome.verdict in FAILURES and _is_right_without_default(evidence):

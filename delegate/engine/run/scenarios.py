@@ -92,9 +92,8 @@ def _played(
 ) -> tuple[Result, Note]:
     if scenario.kind is Kind.THREADS:
         [result] = (own := runner.on_threads(scenario.threads)).judge([job])
-        if (
-            result.verdict is Verdict.WRONG
-        ):  # More threads may be other kernels, which round otherwise.
+        # More threads may be other kernels, which round otherwise.
+        if result.verdict is Verdict.WRONG:
             [result] = own.judge([whole])
         return result, what
     if scenario.kind is not Kind.CACHED:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from delegate import shell
 from delegate.engine.run.job import Job
 from delegate.errors import InputError
 from delegate.files import naming
@@ -24,10 +25,7 @@ def jobs(paths: Sequence[Path]) -> list[Job]:
     for file, label in zip(files, labels([*map(_names, files)]), strict=True):
         # A file's label can depend on its neighbours, and then so does the way back to it.
         needed = [file] if label == _names(file)[-1] else paths
-        origin = (
-            "run",
-            *(f"./{path}" if str(path).startswith("-") else str(path) for path in needed),
-        )
+        origin = ("run", *shell.positional(needed))
         read = _onnx_jobs if _is_onnx(file) else case_file.jobs
         everything += read(file, label, origin)
     if not everything:

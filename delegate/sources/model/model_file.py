@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from delegate import shell
 from delegate.backends.spec import PLAIN
 from delegate.check import causes, private_values
 from delegate.check.decide import placement
@@ -88,8 +89,7 @@ class Model:
     def origin(self) -> tuple[str, ...]:
         if self.feeding.prompt or len(self.feeding.paths) < len(self.feeding.inputs):
             return ()  # No command has those arrays, and no report may quote a prompt.
-        paths = (f"./{path}" if str(path).startswith("-") else str(path) for path in self._paths)
-        return ("model", *paths, *self._arguments)
+        return ("model", *shell.positional(self._paths), *self._arguments)
 
     def entries(self) -> list[Graph]:
         """The subgraphs that an application invokes or, with --signature, the one chosen."""
@@ -254,9 +254,8 @@ def _review_node(
     result: Result,
     runner: BackendRunner,
 ) -> Result:
-    if graph.is_pinned and (
-        runner.backend.is_plain or runner.backend.compiles
-    ):  # There a pin changes nothing.
+    # On these a pin changes nothing.
+    if graph.is_pinned and (runner.backend.is_plain or runner.backend.compiles):
         [result] = runner.judge([job])
     elif graph.is_pinned:
         return placement.pinned(result)

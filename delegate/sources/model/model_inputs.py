@@ -124,7 +124,7 @@ def _with_inputs(
     wishes = metadata.read(Path(graph.file)) if graph.file else metadata.Metadata()
     values: dict[int, list[Stored]] = defaultdict(list)
     treated: dict[tuple[int, str], list[str]] = defaultdict(list)
-    names, seeded = [], set()
+    names, seeded, maker = [], set(), Maker(graph, feeding.seed)
     read = (input_files.read(file) if isinstance(file, Path) else file for file in files)
     for invoke, sample in enumerate(_samples(graph, read)):
         for number in graph.inputs:
@@ -135,15 +135,12 @@ def _with_inputs(
             elif graph.tensors[number].dtype is None:
                 continue
             else:
-                value = Maker(graph, feeding.seed).value(number, invoke=invoke)
+                value = maker.value(number, invoke=invoke)
                 seeded.add(number)
             values[number].append(store.put(value))
         names.append(", ".join(dict.fromkeys(given.source for given in sample.values())))
     resized = [n for n, own in values.items() if {v.shape for v in own} != {graph.tensors[n].shape}]
-    specs = {
-        n: replace(graph.tensors[n], values=tuple(own), shape=own[0].shape or ())
-        for n, own in values.items()
-    }
+    specs = {n: graph.tensors[n].holding_stored(own) for n, own in values.items()}
     graph = replace(graph.updated(specs), resized=[*graph.resized, *resized])
     notes = [
         f"{_title(graph, n)} from {_listed(sources)}: {how}"

@@ -2,9 +2,9 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from delegate.backends.bench import Bench
 from delegate.case import Array
@@ -29,6 +29,9 @@ _UNPACKERS = ("DEQUANTIZE", "DENSIFY")
 _SPANS: Sequence[Span] = (
     *(USUAL_SPAN, (0.05, 1), (-8, 8), (0, 255), (-1, -0.05), (-0.01, 0.01), (-1e4, 1e4)),
 )
+
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -102,16 +105,21 @@ class Observer:
             observed, takes_only_given=bool(seeded and not (draws or found or capture.problem))
         )
 
+    def perform(self, task: Callable[[Bench], Answer | Note]) -> Answer:
+        """On TFLite's own kernels. Raises Unsupported if they die, or the task says why not."""
+        answer = self.builtin.perform(task)
+        if isinstance(answer, Crash | Note):
+            raise Unsupported(_why_not(answer) if isinstance(answer, Crash) else answer)
+        return answer
+
     def answered(self, graph: Graph) -> Graph:
         """With the reference's outputs for each of any number of invokes. Raises Unsupported."""
         values: dict[int, list[Stored]] = defaultdict(list)
         for batch in batches(graph):
-            answer = self.builtin.perform(functools.partial(_answers, graph.at(batch), self.store))
-            if isinstance(answer, Crash | Note):
-                raise Unsupported(why_not(answer) if isinstance(answer, Crash) else answer)
+            answer = self.perform(functools.partial(_answers, graph.at(batch), self.store))
             for number, *own in zip(graph.outputs, *answer, strict=True):
                 values[number] += own
-        return graph.updated({n: _holding(graph.tensors[n], own) for n, own in values.items()})
+        return graph.updated({n: graph.tensors[n].holding_stored(own) for n, own in values.items()})
 
     def _whole(self, graph: Graph, *, keep: bool = True) -> _Capture:
         made = {number for node in graph.nodes for number in node.results}
@@ -156,7 +164,7 @@ class Observer:
         answer = self.builtin.perform(
             functools.partial(_capture, graph, self.store if keep else None)
         )
-        return _Capture({}, problem=why_not(answer)) if isinstance(answer, Crash) else answer
+        return _Capture({}, problem=_why_not(answer)) if isinstance(answer, Crash) else answer
 
     def _node_by_node(self, graph: Graph, problem: Note) -> tuple[Observed, Mapping[int, Spread]]:
         """For a graph that does not run whole. What a node cannot give gets random values."""
@@ -174,7 +182,7 @@ class Observer:
                 failed[node.number], specs = why, {}
                 for n in _fed_at_run_time(graph, node.results):
                     made = (maker.value(n, invoke=invoke) for invoke in range(graph.invokes))
-                    specs[n] = _holding(tensors[n], list(map(self.store.put, made)))
+                    specs[n] = tensors[n].holding_stored(list(map(self.store.put, made)))
             if why or invented.intersection(node.operands):
                 invented.update(node.results)
             tensors.update(specs)
@@ -191,11 +199,7 @@ def _fed_at_run_time(graph: Graph, numbers: Iterable[int]) -> list[int]:
     return [n for n, s in specs.items() if not (s.dtype is None or s.constant or s.variable)]
 
 
-def _holding(spec: TensorSpec, values: Sequence[Stored]) -> TensorSpec:
-    return replace(spec, values=tuple(values), shape=values[0].shape or ())
-
-
-def why_not(crash: Crash) -> Note:
+def _why_not(crash: Crash) -> Note:
     return verdict.blamed(replace(crash, in_tflite=True), on_builtin=False, control=None).notes[0]
 
 
@@ -224,7 +228,7 @@ def _capture(graph: Graph, store: Store | None, bench: Bench) -> _Capture:
     if execution.failed_at is not None:
         return _Capture({}, {}, verdict.rejected(execution).notes[0], execution.failed_at)
     whole = {n: own[-graph.invokes :] for n, own in values.items() if len(own) >= graph.invokes}
-    specs = {n: _holding(graph.tensors[n], own) for n, own in whole.items()}
+    specs = {n: graph.tensors[n].holding_stored(own) for n, own in whole.items()}
     if store and (numbers := [n for n in defined.counted(graph) if n in specs]):
         known, invokes = graph.updated(specs), range(graph.invokes)
         rows = (
@@ -232,7 +236,7 @@ def _capture(graph: Graph, store: Store | None, bench: Bench) -> _Capture:
             for k in invokes
         )
         for number, *own in zip(numbers, *rows, strict=True):
-            specs[number] = _holding(specs[number], list(map(store.put, own)))
+            specs[number] = specs[number].holding_stored(list(map(store.put, own)))
     return _Capture(specs, dict(spreads), on_reference_kernels=on_reference)
 
 

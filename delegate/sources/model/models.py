@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from delegate import shell
 from delegate.engine.run.job import Job
 from delegate.engine.run.runner import Runner
 from delegate.errors import InputError
@@ -43,8 +44,7 @@ class Models:
         if all(model.misfit for model in self.models):
             raise InputError(self.models[0].misfit)
         self._feeding = feeding
-        named = (f"./{path}" if str(path).startswith("-") else str(path) for path in paths)
-        self._origin = ("model", *named, *feeding.arguments())
+        self._origin = ("model", *shell.positional(paths), *feeding.arguments())
 
     def keep_largest(self) -> None:
         """Of a bundle's models, the one with the most nodes."""

@@ -13,16 +13,15 @@ from delegate.case import Array
 from delegate.check import verdict
 from delegate.check.test import Carry, Dataset
 from delegate.engine.evidence import carrying
-from delegate.errors import InputError, Unsupported
+from delegate.errors import InputError
 from delegate.graph import decoder
 from delegate.graph.decoder import Roles
 from delegate.graph.graph import Graph, Stored, TensorSpec
 from delegate.graph.random_data import Maker
 from delegate.results.reasons import Note
 from delegate.sources.model.feeding import Feeding
-from delegate.sources.model.model_values import Observer, why_not
+from delegate.sources.model.model_values import Observer
 from delegate.sources.model.store import Store
-from delegate.workers.trace import Crash
 
 # What LiteRT-LM masks with where it computes in float16. No SOFTMAX leaves anything of it.
 _MASKED = -45824
@@ -162,10 +161,7 @@ def answered(steps: Steps, observer: Observer) -> tuple[Dataset, Graph]:
 
     Raises Unsupported.
     """
-    answer = observer.builtin.perform(functools.partial(_answered, steps, observer.store))
-    if isinstance(answer, Crash | Note):
-        raise Unsupported(why_not(answer) if isinstance(answer, Crash) else answer)
-    answers, full = answer
+    answers, full = observer.perform(functools.partial(_answered, steps, observer.store))
     graph = steps.graph.updated(answers)
     inputs = {number: graph.tensors[number] for number in graph.inputs}
     return Dataset(graph, steps.names, steps.carry), steps.graph.updated(inputs | full)
