@@ -220,7 +220,7 @@ DOUBT = "unsupported rounding_or_fault"
         ({"got": OFF}, "wrong wrong_values"),
         ({"got": OFF, "accumulated": within(0.1)}, "pass"),
         ({"got": OFF, "accumulated": within(0.1), "inside": NodeChecks(bad=bad())}, "pass"),
-        ({"got": NEAR, "accumulated": WIDE}, "pass"),
+        ({"got": NEAR, "accumulated": WIDE}, DOUBT),
         ({"got": OFF, "accumulated": WIDE}, DOUBT),
         ({"got": FAR, "accumulated": WIDE}, DOUBT),
         (
@@ -239,7 +239,7 @@ DOUBT = "unsupported rounding_or_fault"
             {"got": FAR, "accumulated": WIDE, "beyond": bad(), "precision": FLOAT16},
             "wrong node_wrong_alone",
         ),
-        ({"got": OFF, "accumulated": WIDE, "beyond": bad(), "precision": FLOAT16}, "pass"),
+        ({"got": OFF, "accumulated": WIDE, "beyond": bad(), "precision": FLOAT16}, DOUBT),
     ],
 )
 def test_several_nodes(facts, wanted):

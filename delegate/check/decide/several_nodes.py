@@ -107,9 +107,6 @@ def _by_rounding(
         if outcome.verdict is not Verdict.WRONG:
             is_wide = tolerance.is_too_wide(graph, expected)
             outcome = None if is_wide else _excused(evidence, Reason.WITHIN_ROUNDING)
-            # Rounding might have gone that far, but the answer shows that it has not.
-            if is_wide and (rough := _roughly(evidence, first, precision)) is not first:
-                outcome = rough
     if inside.bad and (not outcome or outcome.verdict is Verdict.WRONG):
         return _blaming(evidence, first, inside.bad)
     if outcome and outcome.verdict is Verdict.WRONG:
