@@ -119,12 +119,18 @@ def check_model(
         raise InputError(f"invokes must be from 1 to {MOST_INVOKES:,}")
     if not 1 <= tokens <= MOST_INVOKES or min(prompt, default=0) < 0:
         raise InputError(f"tokens must be from 1 to {MOST_INVOKES:,}, and a prompt's ids from 0")
-    original = Path(reference) if reference else None
     feeding = Feeding(
-        given, invokes, 0, original, shapes or {}, pixel_range, signature, sample_rate
-    )
-    feeding = replace(
-        feeding, carry=carry or {}, prompt=list(prompt), tokens=tokens, min_score=min_score
+        given,
+        invokes,
+        reference=Path(reference) if reference else None,
+        shapes=shapes or {},
+        pixel_range=pixel_range,
+        signature=signature,
+        sample_rate=sample_rate,
+        carry=carry or {},
+        prompt=list(prompt),
+        tokens=tokens,
+        min_score=min_score,
     )
     where = address.parse(board, board_runtime, board_reset)
     choice = _choice(

@@ -16,6 +16,13 @@ class InputError(Exception):
 
     status = ExitCode.BAD_INPUT
 
+    def __init__(self, problem: str, *, remedy: str = "") -> None:
+        super().__init__(problem)
+        self.problem, self.remedy = problem, remedy
+
+    def __str__(self) -> str:
+        return "; ".join(filter(None, [self.problem, self.remedy]))
+
 
 class BackendHangs(InputError):
     """Every further case would only wait for its time limit. Those so far have failed."""
@@ -41,12 +48,9 @@ class LoadError(InputError):
         died: bool = False,
     ) -> None:
         """`absent`: it is just not there. `whole_library`: nor would any other of its library."""
-        super().__init__(message)
-        self.cause, self.remedy, self.absent = cause or message, remedy, absent
+        super().__init__(message, remedy=remedy)
+        self.cause, self.absent = cause or message, absent
         self.whole_library, self.died = whole_library, died
-
-    def __str__(self) -> str:
-        return "; ".join(filter(None, [self.args[0], self.remedy]))
 
 
 class InternalError(Exception):

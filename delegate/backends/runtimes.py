@@ -72,7 +72,7 @@ def choose(runtime: str | None) -> str:
         if importlib.util.find_spec(_package(candidate)):
             return candidate
     missing = f"the runtime {runtime} is not installed" if runtime else "no runtime is installed"
-    raise InputError(f"{missing}: delegate-check doctor says how to get one")
+    raise InputError(missing, remedy="delegate-check doctor says how to get one")
 
 
 def locate(runtime: str) -> Installation:

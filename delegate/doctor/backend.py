@@ -38,11 +38,7 @@ def check_backend(runner: "Runner", backend: BackendSpec, diagnosis: Diagnosis) 
     except LoadError as error:
         return _does_not_load(backend, error, diagnosis)
     if result.reason is Reason.ONLY_COMPILED:
-        return Check(
-            name,
-            "ok",
-            f"{what} compiles; only a --delegate runs it",
-        )
+        return Check(name, "ok", f"{what} compiles; only a --delegate runs it")
     if result.verdict is not Verdict.PASS:
         return _fails(backend, f"{result.verdict} on {what}: {result.detail}", result, diagnosis)
     how = "ran on TFLite's own kernel" if backend.is_plain else "was delegated"
@@ -95,15 +91,11 @@ def _does_not_load(backend: BackendSpec, error: LoadError, diagnosis: Diagnosis)
     if error.absent:
         return Check(name, "absent", f"it is not offered here: {cause}", error.remedy)
     remedy = "check --delegate-options, and that the delegate was built for this runtime's version"
-    driver = diagnosis.find("OpenCL" if backend.library else "Vulkan")
-    if backend.on_gpu and driver and driver.status in ("warning", "failed") and backend.library:
-        remedy = "see OpenCL above"
-    elif backend.on_gpu and driver and not backend.library and driver.status != "absent":
+    driver = backend.on_gpu and diagnosis.find("OpenCL" if backend.library else "Vulkan")
+    if driver and not (backend.library or error.whole_library) and driver.status != "absent":
         remedy = "the Vulkan driver above may be too old for LiteRT: upgrade it, as to Mesa 25"
-        return Check(
-            name,
-            "failed",
-            f"it does not load: {cause}",
-            error.remedy if error.whole_library else remedy,
-        )
-    return Check(name, "failed", f"it does not load: {cause}", error.remedy or remedy)
+    elif error.remedy:
+        remedy = error.remedy
+    elif driver and backend.library and driver.status in ("warning", "failed"):
+        remedy = "see OpenCL above"
+    return Check(name, "failed", f"it does not load: {cause}", remedy)

@@ -24,6 +24,8 @@ from delegate.errors import ExitCode, InputError
 _STDOUT = Path("-")
 # No question takes this long, and the system's timers refuse much longer waits.
 _LONGEST_WAIT = 86400.0
+_REINSTALL = "install delegate-check again, with its dependencies"
+_FOR_A_BOARD = "see that ssh or adb gives you a shell there, and check the --board options"
 
 
 def doctor(
@@ -109,8 +111,7 @@ def _examine_backends(
         try:
             server.greeting()  # It imports all that is imported below.
         except InputError as error:
-            remedy = "install delegate-check again, with its dependencies"
-            diagnosis.add(Check("workers", "failed", str(error), remedy), ExitCode.BAD_INPUT)
+            diagnosis.add(Check("workers", "failed", str(error), _REINSTALL), ExitCode.BAD_INPUT)
             return
         from delegate.engine.run.runner import Runner
 
@@ -121,13 +122,8 @@ def _examine_backends(
                 runner.load([])
                 checks = [check_backend(runner, backend, diagnosis) for backend in usable]
             except InputError as error:
-                problem, _, remedy = str(error).rpartition("; ")
-                check = Check(
-                    "board" if choice.board else "workers",
-                    "failed",
-                    problem or remedy,
-                    problem and remedy,
-                )
+                name, usual = ("board", _FOR_A_BOARD) if choice.board else ("workers", _REINSTALL)
+                check = Check(name, "failed", error.problem, error.remedy or usual)
                 diagnosis.add(check, ExitCode.BAD_INPUT)
                 return
     if choice.board:

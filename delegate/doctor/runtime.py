@@ -30,7 +30,7 @@ def check_runtime(named: str | None, numpy: str, timeout: float) -> tuple[Check,
     try:
         first = runtimes.choose(named)
     except InputError as error:
-        return Check("runtime", "failed", str(error).partition(":")[0], _how_to_get(named)), "", ""
+        return Check("runtime", "failed", error.problem, _how_to_get(named)), "", ""
     if not numpy:
         return Check("runtime", "unchecked", f"{first} is installed, and needs NumPy"), "", ""
     problems: list[str] = []

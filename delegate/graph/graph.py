@@ -179,6 +179,11 @@ class Node:
         return bool(self.calls) and not is_composite
 
     @property
+    def may_unpack_weights(self) -> bool:
+        """If its operands are constants, a delegate takes what it gives for one too."""
+        return self.operator in ("DEQUANTIZE", "DENSIFY")
+
+    @property
     def label(self) -> str:
         return self.custom_name.decode(errors="replace")[:80] or self.operator
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from delegate.reports import accuracy_view, node_view, terminal
+from delegate.reports import accuracy_view, node_view, terminal, wording
 from delegate.reports.console import Piece, Styled, heading, say, table, verdict_piece
 from delegate.reports.text import counted
 from delegate.results.reasons import Note, Reason
@@ -125,7 +125,7 @@ def _whole(title: str, whole: Result, said: Sequence[Note], verbose: bool) -> No
     for note in notes:
         if verbose or whole.verdict is not Verdict.PASS or note.reason in _EXPLAINING:
             is_long = note.reason is Reason.PLAN and len(whole.plan) > _MOST_STEPS and not verbose
-            say(f"    {str(note).partition(' (')[0] if is_long else note}")
+            say(f"    {wording.delegated_share(**note.facts) if is_long else note}")
 
 
 def _lead(title: str, result: Result) -> None:

@@ -47,17 +47,21 @@ def _deviation(unit: str, error: float, allowed: float | None = None, **_: Any) 
     return text if allowed is None else f"{text} (tolerance {amount(allowed, unit)})"
 
 
-def _plan(steps: Sequence[tuple[str, Sequence[int], int]], compiled: bool = False, **_: Any) -> str:
+def delegated_share(
+    steps: Sequence[tuple[str, Sequence[int], int]], compiled: bool = False, **_: Any
+) -> str:
     total = sum(len(nodes) for _, nodes, _ in steps)
     taken = sum(len(nodes) for runner, nodes, _ in steps if runner == "delegate")
     share = f"only {taken} of {total}" if taken < total else f"all {total}"
+    return f"the {'NPU would run' if compiled else 'delegate ran'} {share} nodes"
+
+
+def _plan(steps: Sequence[tuple[str, Sequence[int], int]], **facts: Any) -> str:
     parts = []
     for subgraph, own in itertools.groupby(steps, lambda step: step[2]):
         order = (f"{runner}: {ranges(nodes)}" for runner, nodes, _ in own)
         parts.append(f"in subgraph {subgraph}, " * bool(subgraph) + " > ".join(order))
-    return (
-        f"the {'NPU would run' if compiled else 'delegate ran'} {share} nodes ({' | '.join(parts)})"
-    )
+    return f"{delegated_share(steps, **facts)} ({' | '.join(parts)})"
 
 
 def _died(signal: str, stage: str, invoke: int = 0, message: str = "", **_: Any) -> str:

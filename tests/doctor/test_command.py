@@ -167,3 +167,13 @@ def test_unwritable_json_is_refused(cli, tmp_path):
     run = cli("doctor", "--json", tmp_path)
     assert (run.status, run.out) == (2, "")
     assert "it is a folder" in run.err
+
+
+def test_what_ssh_says_is_not_taken_for_a_remedy(cli, tmp_path):
+    said = "Your account has expired; please contact your system administrator"
+    (ssh := tmp_path / "ssh").write_text(f"#!/bin/sh\necho '{said}' >&2\nexit 255\n")
+    ssh.chmod(0o755)
+    path = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    check = visit(cli("doctor", "--board", "ssh://board", "--json", env=path))["board"]
+    assert said in check["detail"]
+    assert "ssh or adb" in check["remedy"]

@@ -15,7 +15,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tflite_abi.h"
+#include "claim.h"
 
 enum { OP_MUL = 18 };
 typedef struct {
@@ -88,19 +88,8 @@ static Status invoke(Context *context, Node *node) {
 
 /* No MUL may feed another: a partition has no memory for inner tensors. */
 static Status apply(Context *context, Delegate *delegate) {
-  Ints *plan;
-  context->get_plan(context, &plan);
-  Ints *claimed = calloc(plan->size + 1, sizeof(int));
-  for (int i = 0; i < plan->size; i++) {
-    Node *node;
-    Kernel *kernel;
-    context->get_node(context, plan->at[i], &node, &kernel);
-    if (kernel->code == OP_MUL) claimed->at[claimed->size++] = plan->at[i];
-  }
   Kernel kernel = {init, release, prepare, invoke, .name = "Life", .version = 1};
-  Status status = context->replace_nodes(context, kernel, claimed, delegate);
-  free(claimed);
-  return status;
+  return claim(context, delegate, kernel, (int[]){OP_MUL}, 1);
 }
 
 Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count, void *report) {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tflite_abi.h"
+#include "claim.h"
 
 static const char *fault = "none";
 static int invokes;
@@ -37,20 +37,8 @@ static Status prepare(Context *context, Node *node) {
 }
 
 static Status apply(Context *context, Delegate *delegate) {
-  Ints *plan;
-  context->get_plan(context, &plan);
-  Ints *claimed = calloc(plan->size + 1, sizeof(int));
-  for (int i = 0; i < plan->size; i++) {
-    Node *node;
-    Kernel *kernel;
-    context->get_node(context, plan->at[i], &node, &kernel);
-    if (kernel->code == OP_CUSTOM || kernel->code == OP_STABLEHLO_COMPOSITE)
-      claimed->at[claimed->size++] = plan->at[i];
-  }
   Kernel kernel = {.prepare = prepare, .invoke = invoke, .name = "Npu", .version = 1};
-  Status status = context->replace_nodes(context, kernel, claimed, delegate);
-  free(claimed);
-  return status;
+  return claim(context, delegate, kernel, (int[]){OP_CUSTOM, OP_STABLEHLO_COMPOSITE}, 2);
 }
 
 Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count, void *report) {

@@ -67,8 +67,8 @@ class Agent:
         if answer.texts:
             raise LoadError(self._explained(self.spec.library or "", cause), whole_library=True)
         raise InputError(
-            f"cannot load the board's runtime: {self._explained(runtime, cause)}; "
-            "--board-runtime names a TFLite library that has the C API"
+            f"cannot load the board's runtime: {self._explained(runtime, cause)}",
+            remedy="--board-runtime names a TFLite library that has the C API",
         )
 
     def _explained(self, library: str, cause: str) -> str:
@@ -126,7 +126,8 @@ class Agent:
         assert failure
         raise InputError(
             f"cannot keep the model in {self.session.installed.folder} on the board: "
-            f"{failure.message}; make room there, or set TMPDIR on the board"
+            f"{failure.message}",
+            remedy="make room there, or set TMPDIR on the board",
         )
 
 

@@ -58,7 +58,7 @@ def _zig(architecture: str, c_library: str) -> list[str]:
     targets = dict(_MACHINES.values()).get(architecture, {})
     if c_library not in targets:
         raise InputError(
-            f"the board is {architecture} with {c_library}, for which there is no compiler here; "
-            "name one with --board-compiler, such as the clang of Android's NDK"
+            f"the board is {architecture} with {c_library}, for which there is no compiler here",
+            remedy="name one with --board-compiler, such as the clang of Android's NDK",
         )
     return [sys.executable, "-m", "ziglang", "cc", "-target", targets[c_library], "-dynamic"]

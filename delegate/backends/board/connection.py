@@ -123,7 +123,8 @@ class Connection(Place):
             if not (runtime := board.runtime or next(iter(runtimes.splitlines()), "")):
                 raise InputError(
                     f"{board.url} has no libtensorflowlite_c.so or libtensorflow-lite.so in the "
-                    "usual folders; name its TFLite C library with --board-runtime"
+                    "usual folders",
+                    remedy="name its TFLite C library with --board-runtime",
                 )
             folder = _install(
                 channel, building.agent(architecture, c_library, board.compiler), board, name
@@ -242,4 +243,4 @@ def _install(channel: Channel, agent: bytes, board: Board, name: str) -> str:
     if problems and not any("denied" in problem for problem in problems):
         remedy = "it may be built for another architecture or C library: see --board-compiler"
     cause = "; ".join(problems) or "no folder is writable"
-    raise InputError(f"the agent does not run on {board.url} ({cause}); {remedy}")
+    raise InputError(f"the agent does not run on {board.url} ({cause})", remedy=remedy)

@@ -34,7 +34,6 @@ Tensors = Mapping[int, TensorSpec]
 # How many times nearer an answer must be to one explanation than to the other.
 _CLEARLY = 4
 _JUMP = 32
-_UNPACKERS = ("DEQUANTIZE", "DENSIFY")
 
 
 def check_intermediates(runs: Runs, precision: Precision, *, outputs_are_right: bool) -> NodeChecks:
@@ -253,7 +252,7 @@ def _inner(graph: Graph) -> list[int]:
     """Unpacked weights stay hidden, or a delegate could no longer take them for constants."""
     found, constants = [], {number for number, spec in graph.tensors.items() if spec.constant}
     for node in graph.nodes:
-        if node.operator not in _UNPACKERS or not constants.issuperset(node.operands):
+        if not node.may_unpack_weights or not constants.issuperset(node.operands):
             found += [n for n in node.results if graph.tensors[n].dtype is not None]
         else:
             constants.update(node.results)
@@ -263,7 +262,7 @@ def _inner(graph: Graph) -> list[int]:
 def _with_unpacked(graph: Graph, exposed: Sequence[int], runs: Runs) -> dict[int, TensorSpec]:
     tensors, shown = dict(graph.tensors), set(exposed)
     for node in graph.nodes:
-        if node.operator in _UNPACKERS and shown.isdisjoint(node.results):
+        if node.may_unpack_weights and shown.isdisjoint(node.results):
             for number in node.results:
                 if not tensors[number].values:
                     [[value], *_] = one_node.answers_of(cut(tensors, [node]), runs.bench)

@@ -23,8 +23,6 @@ from delegate.results.reasons import Note, Reason
 from delegate.sources.model.store import Store
 from delegate.workers.trace import Crash, Stage
 
-# These unpack weights. A delegate sees through them, and takes what they give for a constant.
-_UNPACKERS = ("DEQUANTIZE", "DENSIFY")
 # Tried in turn, for as long as some tensor does not vary.
 _SPANS: Sequence[Span] = (
     *(USUAL_SPAN, (0.05, 1), (-8, 8), (0, 255), (-1, -0.05), (-0.01, 0.01), (-1e4, 1e4)),
@@ -252,7 +250,7 @@ def _answers(graph: Graph, store: Store, bench: Bench) -> list[list[Stored]] | N
 def _with_unpacked_constants(graph: Graph) -> Graph:
     tensors = dict(graph.tensors)
     for node in graph.nodes:
-        if node.operator in _UNPACKERS and all(tensors[n].constant for n in node.operands):
+        if node.may_unpack_weights and all(tensors[n].constant for n in node.operands):
             for number in node.results:
                 values = tensors[number].values[:1]
                 tensors[number] = replace(tensors[number], constant=bool(values), values=values)
