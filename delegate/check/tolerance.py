@@ -5,6 +5,7 @@ Any other graph first gets the least that rounding may do, and then what the eng
 docs/contributing/rounding.md has the rules.
 """
 
+import math
 import weakref
 from collections.abc import Sequence
 
@@ -33,6 +34,8 @@ _MOST_SPREAD_OF_RANGE = 1 / 64
 _MOST_FLOAT_SPREAD = 2.0**-10
 # Turns the 100 epsilons that float32 is allowed into 2 of float16's.
 _FLOAT16_FACTOR = 2 * 2.0**-10 / ARM_FLOAT32.relative
+# A float16 sum that is off by more than this share has lost terms, however long it is.
+_MOST_ADDING = 2.0**-5
 
 
 def bound_of(graph: Graph, expected: Expected, output: int) -> Bound:
@@ -54,9 +57,13 @@ def bound_of_case(case: Case, output: int = 0) -> Bound:
 _BOUNDS = weakref.WeakKeyDictionary[Case, dict[int, Bound]]()
 
 
-def _bound_of_case(case: Case, output: int) -> Bound:
+def _accuracy(case: Case) -> Accuracy:
     entry = registry().get(case.operator)
-    accuracy = entry.accuracy if entry else _WITHOUT_ENTRY
+    return entry.accuracy if entry else _WITHOUT_ENTRY
+
+
+def _bound_of_case(case: Case, output: int) -> Bound:
+    accuracy = _accuracy(case)
     tolerance = accuracy.tolerance(case) if case.tolerance is None else case.tolerance
     return Bound(tolerance, None if output else accuracy.unspecified(case))
 
@@ -100,14 +107,18 @@ def without_entry(
     return Bound(rule._replace(absolute=allowed), disputed if disputed.any() else None)
 
 
-def in_float16(graph: Graph, bound: Bound, wanted: Array, effect: Array) -> Bound:
+def in_float16(
+    graph: Graph, bound: Bound, wanted: Array, effect: Array, case: Case | None = None
+) -> Bound:
     """`effect` is what rounding the node's operands to float16 may do to each element."""
     absolute, relative = bound.tolerance or EXACT
     if wanted.dtype == np.float32:
         # What quantising the data costs is far more than float16 can add, and must not grow.
         factor = 1.0 if quantises_its_data(graph) else _FLOAT16_FACTOR
         absolute = absolute * factor + HALF_PRECISION.absolute
-        relative = max(relative * factor, HALF_PRECISION.relative)
+        # A running sum is rounded at each product, and those errors add up as a random walk.
+        walk = math.sqrt(_accuracy(case).products(case) if case else 0) * HALF_PRECISION.relative
+        relative = max(relative * factor, HALF_PRECISION.relative, min(walk, _MOST_ADDING))
     elif wanted.dtype.kind == "b":
         return widened(bound, 0.0, effect > 0)
     return bound._replace(tolerance=Tolerance(absolute + effect, relative))

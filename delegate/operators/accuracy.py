@@ -17,13 +17,15 @@ HALF_PRECISION = Tolerance(absolute=2.0**-14, relative=2.0**-10)
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Both functions are called only when an answer is not the expected one bit for bit."""
+    """Its functions are called only when an answer is not the expected one bit for bit."""
 
     reason: str
     # None demands the same bits; EXACT lets zeros differ in sign and NaNs in payload.
     tolerance: Callable[[Case], Tolerance | None]
     # The elements of the first output on which correct implementations may differ.
     unspecified: Callable[[Case], Array | None] = lambda case: None
+    # How many products are added up in each element.
+    products: Callable[[Case], int] = lambda case: 0
 
 
 BIT_EXACT = Accuracy("bit-exact: it only moves data", lambda case: None)

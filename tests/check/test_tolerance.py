@@ -10,7 +10,7 @@ from delegate.check.test import Bound, Expected
 from delegate.check.verdict import first_mismatch
 from delegate.errors import Unsupported
 from delegate.operators.accuracy import ARM_FLOAT32
-from tests.sources.model.nets import Net, scales
+from tests.sources.model.nets import CONVOLUTION, Net, scales
 
 
 def chain(*operators, element="float32", **more):
@@ -101,6 +101,33 @@ def test_float16_is_allowed_two_epsilons_for_float32s_hundred():
     assert passes(graph, expected, [1024.9, 0.0019])
     assert not passes(graph, expected, [1025.1, 0])
     assert not passes(graph, expected, [1023, 0.0021])
+
+
+def product(operator, data, weights):
+    """The same sums of products as each operator spells them, and that case's answer."""
+    wanted = (data.astype(np.float64) @ weights.T).astype(np.float32)
+    if operator == "CONV_2D":
+        data, weights, wanted = data[None, None], weights[:, None, None], wanted[None, None]
+    operands = [Tensor(data), Tensor(weights.T if operator == "BATCH_MATMUL" else weights)]
+    options = CONVOLUTION if operator == "CONV_2D" else {}
+    return Case(operator, operands, [Tensor(wanted)], options=options), wanted
+
+
+@pytest.mark.parametrize("operator", ["BATCH_MATMUL", "FULLY_CONNECTED", "CONV_2D"])
+@pytest.mark.parametrize(("terms", "too_far"), [(128, 1.015), (512, 1.027), (4096, None)])
+def test_a_float16_sum_may_round_at_each_product_but_not_lose_terms(operator, terms, too_far):
+    random = np.random.default_rng(0)
+    data, weights = (random.uniform(0, 1, (16, terms)).astype(np.float32) for _ in "dw")
+    if not too_far:
+        data[:] = weights[:] = 1  # The sum stops growing at 2,048.
+    sums = np.zeros((16, 16), np.float16)
+    for term in range(terms):
+        sums += np.outer(data[:, term].astype(np.float16), weights[:, term].astype(np.float16))
+    graph, (case, wanted) = chain(operator), product(operator, data, weights)
+    bound = tolerance.in_float16(graph, tolerance.bound_of_case(case), wanted, 0 * wanted, case)
+    expected = Expected([wanted], bounds=[bound])
+    assert passes(graph, expected, sums.reshape(wanted.shape)) == bool(too_far)
+    assert not passes(graph, expected, wanted * (too_far or 1.04))
 
 
 @pytest.mark.parametrize(

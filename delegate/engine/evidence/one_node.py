@@ -90,8 +90,8 @@ def measured(
     def bound(invoke: int, n: int) -> Bound:
         found, spec = tolerance.bound_of(graph, expected[invoke], n), graph.outputs[n]
         if precision.float16:
-            wanted = expected[invoke].outputs[n]
-            found = tolerance.in_float16(graph, found, wanted, rounding[invoke][n])
+            wanted, case = expected[invoke].outputs[n], expected[invoke].case
+            found = tolerance.in_float16(graph, found, wanted, rounding[invoke][n], case)
             if extremes.angle_beyond_float16(graph):  # Its rounding would excuse any answer.
                 found = Bound(Tolerance(extremes.GROSS))
         if precision.steps and graph.tensors[spec].type.startswith(("qint", "quint")):

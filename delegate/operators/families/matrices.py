@@ -59,9 +59,13 @@ def _dense(case: Case) -> Array:
     return weighted.result(case, operands, functools.partial(_dense_sums, case))
 
 
+def _dense_depth(case: Case) -> int:
+    return int(_dense_operands(case).weights.data.shape[1])
+
+
 def _dense_tolerance(case: Case) -> Tolerance:
     operands, sums = _dense_operands(case), functools.partial(_dense_sums, case)
-    return weighted.tolerance(operands, sums, operands.weights.data.shape[1])
+    return weighted.tolerance(operands, sums, _dense_depth(case))
 
 
 def _dense_version(case: Case) -> int:
@@ -144,11 +148,14 @@ def _product(case: Case) -> Array:
     return weighted.result(case, Operands(first, second, None), sums)
 
 
+def _product_depth(case: Case) -> int:
+    return int(case.operands[0].data.shape[-2 if case.options.get("adj_x") else -1])
+
+
 def _product_tolerance(case: Case) -> Tolerance:
     first, second = case.operands
-    depth = first.data.shape[-2 if case.options.get("adj_x") else -1]
     sums = functools.partial(_product_sums, case)
-    return weighted.tolerance(Operands(first, second, None), sums, depth)
+    return weighted.tolerance(Operands(first, second, None), sums, _product_depth(case))
 
 
 def _product_version(case: Case) -> int:
@@ -205,7 +212,7 @@ OPERATORS = (
         options_table="FullyConnectedOptions",
         version=_dense_version,
         reference=_dense,
-        accuracy=Accuracy(weighted.REASON, _dense_tolerance),
+        accuracy=Accuracy(weighted.REASON, _dense_tolerance, products=_dense_depth),
         axes=(
             weighted.TYPES,
             weighted.forms(
@@ -240,7 +247,7 @@ OPERATORS = (
         options_table="BatchMatMulOptions",
         version=_product_version,
         reference=_product,
-        accuracy=Accuracy(weighted.REASON, _product_tolerance),
+        accuracy=Accuracy(weighted.REASON, _product_tolerance, products=_product_depth),
         axes=(
             axes.types("float32", "qint8", "qint16"),
             Axis(

@@ -157,4 +157,4 @@ def accuracy_for(read: Callable[[Case], Convolution]) -> Accuracy:
         with np.errstate(all="ignore"):
             return np.asarray(np.isnan(sums(numerics.real(source), numerics.real(filter))))
 
-    return Accuracy(weighted.REASON, tolerance, activated_nans)
+    return Accuracy(weighted.REASON, tolerance, activated_nans, lambda case: read(case).terms)
