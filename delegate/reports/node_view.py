@@ -61,4 +61,6 @@ def reasons(results: Iterable[Result], verdict: Verdict, title: str) -> None:
     if groups:
         heading(title)
     for (where, _), own in groups.items():
-        say(f"  {listed(own)}{where}: {own[0].detail}")
+        # Their figures may differ, and the first's must not pass for those of all.
+        example = f", such as {listed(own[:1])}" * any(r.detail != own[0].detail for r in own)
+        say(f"  {listed(own)}{where}{example}: {own[0].detail}")

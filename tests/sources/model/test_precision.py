@@ -57,6 +57,15 @@ def test_float16_forgives_a_thousandth_but_hides_no_fault(bench, jobs):
         assert verdicts(results) == ["wrong"] * 2
 
 
+def test_one_nodes_figure_is_not_given_for_others(cli, faulty, tmp_path):
+    net = Net()
+    net.node("NEG", [net.binary("MUL", net.input([2]), net.constant([10, 10], "float32"))])
+    np.save(tmp_path / "x.npy", np.float32([1e5, 2e5]))
+    flags = ["--input", "x.npy", "--precision", "float16", *faulty("zeros")]
+    run = cli("model", net.save(tmp_path / "m.tflite"), *flags)
+    assert "nodes 0-1, such as node 0: an operand reaches 2e+05" in run.out
+
+
 @pytest.mark.parametrize(("steps", "verdict"), [(4, "wrong"), (5, "pass")])
 def test_steps_allow_just_that_many_to_each_node(bench, jobs, steps, verdict):
     net = Net()
