@@ -66,6 +66,8 @@ class Execution:
     refusal: str = ""
     log: str = ""
     plan: list[PlanEntry] = field(default_factory=list)
+    # With no plan: how many nodes it took, and of how many, in each subgraph that it took in part.
+    shares: list[tuple[int, int]] = field(default_factory=list)
     not_run: NotRun | None = None
     estimate: Estimate | None = None
     # For each `Measure`.

@@ -9,7 +9,7 @@ from delegate.case import Array
 from delegate.check import tolerance
 from delegate.check.compare import differs, largest
 from delegate.check.test import Expected
-from delegate.graph.graph import Graph
+from delegate.graph.graph import Graph, TensorSpec
 from delegate.results.reasons import Note, Reason
 
 _LARGEST_FLOAT16 = float(np.finfo(np.float16).max)
@@ -34,7 +34,11 @@ def angle_beyond_float16(graph: Graph) -> Note | None:
     """Of a SIN or COS, as in a rotary embedding at a late position."""
     if graph.nodes[-1].operator not in ("SIN", "COS"):
         return None
-    spec = graph.tensors[graph.nodes[-1].inputs[0]]
+    return as_angle(graph.tensors[graph.nodes[-1].inputs[0]])
+
+
+def as_angle(spec: TensorSpec) -> Note | None:
+    """Says so if float16's values are too far apart at its size to tell angles apart."""
     most = max((largest(spec.value(n)) for n in range(len(spec.values))), default=0)
     step = 2.0 ** (math.frexp(most)[1] - 11)
     note = Reason.ANGLE_BEYOND_FLOAT16.note(value=f"{most:.2g}", step=f"{step:g}")
@@ -47,6 +51,11 @@ def fed_beyond_float16(graph: Graph) -> Note | None:
     return _too_large(
         Reason.OPERAND_BEYOND_FLOAT16, [e.value(n) for e in floats for n in range(len(e.values))]
     )
+
+
+def as_result(spec: TensorSpec) -> Note | None:
+    """Says so if it is too large for float16."""
+    return _too_large(Reason.OUTPUT_BEYOND_FLOAT16, list(map(spec.value, range(len(spec.values)))))
 
 
 def _too_large(reason: Reason, values: Sequence[Array]) -> Note | None:

@@ -68,6 +68,15 @@ def note(plan: Sequence[PlanStep]) -> Note | None:
     return Reason.PLAN.note(steps=steps) if plan else None
 
 
+def partly(graph: Graph, execution: Execution) -> Note | None:
+    """The runtime does not name the subgraph of a share, so it is known by its size."""
+    if not execution.partly:
+        return None
+    found = {taken for taken, count in execution.shares if count == len(graph.nodes)}
+    share = {"taken": found.pop(), "count": len(graph.nodes)} if len(found) == 1 else {}
+    return Reason.PARTLY_DELEGATED.note(**share)
+
+
 def _on_cpu(graph: Graph, plan: Sequence[PlanEntry]) -> list[int]:
     places = [step.node for step in plan if step.node is not None]
     found = [graph.nodes[place].number for place in places if place < len(graph.nodes)]

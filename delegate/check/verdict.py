@@ -112,7 +112,7 @@ def judge(
     measures = {} if deviation is None else asdict(deviation)
     return outcome.noting(
         partitions.note(plan) if is_partial or not test.case else None,
-        Reason.PARTLY_DELEGATED.note() if actual.partly else None,
+        partitions.partly(graph, actual),
         Reason.DELEGATE_SAID.note(message=said) if said else None,
         Reason.DEVIATION.note(**measures if mismatch else measures | {"allowed": None})
         if deviation and (mismatch or (test.private and not graph.is_one_node))

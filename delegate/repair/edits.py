@@ -25,13 +25,15 @@ class Candidate(NamedTuple):
     make: Callable[[], Sequence[Replacement]]
 
 
-def candidates(graph: Graph, nodes: Sequence[Node]) -> Iterator[Candidate]:
-    """For nodes that fail together, or for one."""
-    singly = nodes[::-1][:_MOST_NODES]
+def candidates(
+    graph: Graph, nodes: Sequence[Node], *, only_pins: bool = False
+) -> Iterator[Candidate]:
+    """For nodes that fail together, or for one. `only_pins`: all of them must leave the backend."""
+    singly = [] if only_pins else nodes[::-1][:_MOST_NODES]
     for edits in (_barriers, rewrites):
         for node in singly:
             yield from edits(graph, node)
-    for group in [[node] for node in singly] + [list(nodes)] * (len(nodes) > 1):
+    for group in [[node] for node in singly if len(nodes) > 1] + [list(nodes)]:
         name = f"{ranges(node.number for node in group)} pinned to TFLite"
         yield Candidate(PIN, group, name, functools.partial(_each, graph, group, _pin))
     name = f"{ranges(node.number for node in nodes)} pinned to TFLite in place"

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from delegate.check import unsupported_reasons
+from delegate.check import extremes, unsupported_reasons
 from delegate.engine.run.backend_runner import BackendRunner
 from delegate.engine.run.job import Job
 from delegate.engine.shrink.search import shrink
 from delegate.graph.graph import Graph, Node
 from delegate.graph.patching import Place
+from delegate.results.reasons import Reason
 from delegate.results.result import Result
 
 
@@ -40,6 +41,26 @@ def likeness(graph: Graph, nodes: Sequence[Node]) -> tuple[str, ...]:
     return tuple(map(graph.describe, nodes))
 
 
+def of_node(graph: Graph, failure: Result) -> Fault:
+    """A value that float16 cannot hold is lost at every node that makes or takes it."""
+    assert failure.node is not None
+    nodes = [graph.nodes[failure.node]]
+    if failure.note(Reason.OUTPUT_BEYOND_FLOAT16):
+        large = {n for n in nodes[0].results if extremes.as_result(graph.tensors[n])}
+        for node in graph.nodes[failure.node + 1 :]:
+            if not large.isdisjoint(node.operands):
+                nodes.append(node)
+                large |= {n for n in node.results if extremes.as_result(graph.tensors[n])}
+    elif failure.note(Reason.ANGLE_BEYOND_FLOAT16):
+        angles = set(nodes[0].operands)
+        for node in reversed(graph.nodes[: failure.node]):
+            if not angles.isdisjoint(node.results):
+                nodes.insert(0, node)
+                floats = (n for n in node.operands if graph.tensors[n].element == "float32")
+                angles |= {n for n in floats if extremes.as_angle(graph.tensors[n])}
+    return Fault(_site(graph, [node for node in nodes if not node.is_control_flow]), failure)
+
+
 def of_whole(job: Job, failure: Result, runner: BackendRunner) -> list[Fault]:
     """For a model that fails though no node does. Empty if no part fails when it is cut out."""
     narrowed, result = shrink(job, failure, runner, None, 0)
@@ -58,13 +79,13 @@ def of_whole(job: Job, failure: Result, runner: BackendRunner) -> list[Fault]:
         and all(each.tensors[n].shape == spec.shape for n, spec in test.graph.tensors.items())
     )
 
-    def fails(nodes: Sequence[Node]) -> bool:
-        piece = job.of(test.of(graph.piece(nodes)))
-        return runner.attempt(piece).verdict is result.verdict
-
     # A model's layers repeat, and narrowing down to each would take a round of its own.
-    groups = test.graph.nodes, *filter(fails, _alike(graph, test.graph.nodes))
-    return [Fault(_site(graph, nodes), result) for nodes in groups]
+    others = (
+        Fault(_site(graph, nodes), runner.attempt(job.of(test.of(graph.piece(nodes)))))
+        for nodes in _alike(graph, test.graph.nodes)
+    )
+    first = Fault(_site(graph, test.graph.nodes), result)
+    return [first, *(each for each in others if each.result.verdict is result.verdict)]
 
 
 def unchecked(job: Job, failure: Result) -> list[Fault]:

@@ -15,6 +15,7 @@ from delegate.graph import metadata, reader
 from delegate.repair.delegate_more import delegate_more
 from delegate.repair.proof import Changes, Check, Checker
 from delegate.repair.search import Search
+from delegate.results.reasons import Reason
 from delegate.results.record import Record
 from delegate.results.result import Edit, Repair, Result, Share, Verdict
 from delegate.sources.model import bundles
@@ -124,6 +125,8 @@ def _shares(check: Check, checker: Checker, member: str) -> list[Share]:
             steps = [(1, whole.verdict is not Verdict.FALLBACK)]
         delegated, nodes = sum(n for n, taken in steps if taken), sum(n for n, _ in steps)
         name = f"{member}, {whole.name}" if member else whole.name
+        if partly := whole.note(Reason.PARTLY_DELEGATED):
+            delegated, nodes = partly.facts.get("taken", 0), partly.facts.get("count", 0)
         return Share(whole.backend, name, whole.verdict, nodes, delegated, len(steps))
 
     return list(map(share, check.wholes))

@@ -18,7 +18,7 @@ from delegate.graph.graph import Graph
 from delegate.graph.patching import Place
 from delegate.graph.replacement import Replacement
 from delegate.repair import faults
-from delegate.repair.faults import Fault, Site
+from delegate.repair.faults import Fault
 from delegate.repair.resizing import Resizing
 from delegate.reports.progress import Progress
 from delegate.results.result import FAILURES, Result
@@ -80,7 +80,7 @@ class Checker:
         self.warn = runner.environment.warn
         wholes = _wholes(self._seen[0].jobs)
         # The subgraphs, with their values.
-        self.graphs = {each.number: each for whole in wholes for each in whole.reached()}
+        self.graphs = _subgraphs(wholes)
         # A compiled model has one size, and its compiler has no regard for a pin.
         compiling = [name for name in backends if runner.backend(name).compiles]
         self._resizing = Resizing(wholes if len(compiling) < len(backends) else (), runner)
@@ -182,6 +182,7 @@ class Checker:
             return check
 
     def _judged(self, stages: Sequence[Sequence[Job]], check: Check) -> Check:
+        graphs = _subgraphs(_wholes([job for jobs in stages for job in jobs]))
         with Progress(lambda: len(self._backends) * sum(map(len, stages))) as progress:
             for jobs in stages:
                 done = []
@@ -193,15 +194,17 @@ class Checker:
                         progress.done += 1
                         progress.failed += result.verdict in FAILURES
                 check.results += [result for _, result in done]
-                found, check.problem = self._blamed(done)
+                found, check.problem = self._blamed(done, graphs)
                 check.faults = [Fault(site.before(check.origins), r) for site, r in found]
                 if not check.is_clean:
                     break
         return check
 
-    def _blamed(self, done: Sequence[tuple[Job, Result]]) -> tuple[list[Fault], str]:
+    def _blamed(
+        self, done: Sequence[tuple[Job, Result]], graphs: Mapping[int, Graph]
+    ) -> tuple[list[Fault], str]:
         failed = [(job, result) for job, result in done if result.verdict in FAILURES]
-        found = [Fault(Site(r.subgraph, (r.node,)), r) for _, r in failed if r.node is not None]
+        found = [faults.of_node(graphs[r.subgraph], r) for _, r in failed if r.node is not None]
         for job, result in [] if found else [p for p in failed if p[0].early] or failed[:1]:
             with contextlib.closing(self._runner.on(result.backend)) as runner:
                 own = faults.of_whole(job, result, runner) or faults.unchecked(job, result)
@@ -217,6 +220,10 @@ class Checker:
 
 def _wholes(jobs: Sequence[Job]) -> list[Graph]:
     return [job.test().graph for job in jobs if job.early]
+
+
+def _subgraphs(wholes: Sequence[Graph]) -> dict[int, Graph]:
+    return {each.number: each for whole in wholes for each in whole.reached()}
 
 
 def _at_each_size(jobs: Sequence[Job]) -> list[Graph]:

@@ -38,7 +38,12 @@ class _Trials:
         self.changes: dict[Place, Replacement] = {}
         self.is_exhausted = False
         self._tried: list[str] = []
-        each = (edits.candidates(graphs[s.subgraph], _nodes(graphs, s)) for s in self.sites)
+        # Every other edit keeps the values as they are, and so beyond float16.
+        only_pins = all(result.note(*reasons.BEYOND_FLOAT16) for _, result in faults)
+        each = (
+            edits.candidates(graphs[site.subgraph], _nodes(graphs, site), only_pins=only_pins)
+            for site in self.sites
+        )
         self._waiting = zip(*each, strict=False)
 
     def advance(self, outcome: str) -> bool:

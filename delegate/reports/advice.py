@@ -8,7 +8,7 @@ from delegate.reports import accuracy_view
 from delegate.reports.console import Styled, say
 from delegate.reports.text import counted
 from delegate.results import shipping, status
-from delegate.results.reasons import Reason
+from delegate.results.reasons import BEYOND_FLOAT16, Reason
 from delegate.results.record import Record
 from delegate.results.result import EXIT, Result, Verdict
 from delegate.results.shipping import Answer, Outlook
@@ -21,9 +21,6 @@ _HOW = {
     Verdict.FLAKY: "a failure that comes and goes",
 }
 _FEW_STEPS = 8
-_FLOAT16 = (
-    *(Reason.OUTPUT_BEYOND_FLOAT16, Reason.OPERAND_BEYOND_FLOAT16, Reason.ANGLE_BEYOND_FLOAT16),
-)
 
 
 def show(record: Record) -> None:
@@ -71,7 +68,11 @@ def why(outlook: Outlook, record: Record) -> str:
 def _right(outlook: Outlook, record: Record) -> str:
     words, backend = ["it is right"], BackendSpec(outlook.backend)
     words[0] += "".join({f" with {r.relied_on}" for r in outlook.wholes if r.relied_on})
-    if left := sum(node.verdict is Verdict.FALLBACK for node in outlook.nodes):
+    # With no plan, a node that passes alone may yet be left to the CPU in the model.
+    if partly := next((r for r in outlook.wholes if r.note(Reason.PARTLY_DELEGATED)), None):
+        where = f" in {partly.signature}" * (len(outlook.wholes) > 1)
+        words.append(f"{partly.note(Reason.PARTLY_DELEGATED)}{where}")
+    elif left := sum(node.verdict is Verdict.FALLBACK for node in outlook.nodes):
         words.append(f"it leaves {left:,} of {counted(len(outlook.nodes), 'node')} to TFLite")
     found = (whole.agreement for whole in outlook.wholes if whole.agreement)
     words += [accuracy_view.sentences(each)[0] for each in found if not each.seeded][:1]
@@ -93,8 +94,9 @@ def _failure(cause: Result) -> str:
 
 def _next(outlook: Outlook, record: Record) -> str:
     cause = outlook.cause
-    if cause.note(*_FLOAT16):
-        return "float16 cannot hold its values: compute in float32, or try `repair`."
+    if cause.note(*BEYOND_FLOAT16):
+        other = ", or try `repair`" * (not record.repair)
+        return f"float16 cannot hold its values: compute in float32{other}."
     errors = [node.deviation for node in outlook.nodes if node.verdict is Verdict.WRONG]
     if errors and all(e and e.unit == "steps" and e.error <= _FEW_STEPS for e in errors):
         return "No node is over a few steps off: if you accept that, give --steps, or try `repair`."

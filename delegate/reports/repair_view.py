@@ -72,7 +72,7 @@ def _shares(repair: Repair) -> None:
 
 def _cells(share: Share) -> list[list[Piece]]:
     nodes = f"{share.delegated:,} of {counted(share.nodes, 'node')}"
-    if share.delegated:
+    if share.delegated and share.partitions:
         nodes += f", {counted(share.partitions, 'partition')}"
         nodes += " counting TFLite's" * (share.delegated < share.nodes)
     return [[verdict_piece(share.verdict)], [nodes if share.nodes else "-"]]

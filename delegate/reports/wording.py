@@ -64,6 +64,10 @@ def _plan(steps: Sequence[tuple[str, Sequence[int], int]], **facts: Any) -> str:
     return f"{delegated_share(steps, **facts)} ({' | '.join(parts)})"
 
 
+def _partly(taken: int = 0, count: int = 0, **_: Any) -> str:
+    return f"the delegate ran only {f'{taken} of {count} nodes' if count else 'a part of it'}"
+
+
 def _died(signal: str, stage: str, invoke: int = 0, message: str = "", **_: Any) -> str:
     how = f"died with {signal}" if signal else "hung"
     return f"the process {how} at {_stage(stage, invoke)}{': ' * bool(message)}{message}"
@@ -96,7 +100,7 @@ _WORDS: dict[Reason, str | Callable[..., str]] = {
     Reason.TOOK_NO_NODE: "the delegate took none of the {count} nodes",
     Reason.FALLBACK_DIFFERS: "TFLite's kernel then gave another answer ({because})",
     Reason.PLAN: _plan,
-    Reason.PARTLY_DELEGATED: "the delegate ran only a part of it",
+    Reason.PARTLY_DELEGATED: _partly,
     Reason.DELEGATE_SAID: "it said: {message}",
     Reason.PINNED: "it is pinned to TFLite, which gives its subgraph to no delegate",
     Reason.LEFT_IN_MODEL: "in the whole model the delegate leaves it to TFLite",

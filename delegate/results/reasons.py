@@ -215,6 +215,11 @@ class Note:
         return sentence(self)
 
 
+BEYOND_FLOAT16 = (
+    *(Reason.OUTPUT_BEYOND_FLOAT16, Reason.OPERAND_BEYOND_FLOAT16, Reason.ANGLE_BEYOND_FLOAT16),
+)
+
+
 def walk(notes: Iterable[Note]) -> Iterator[Note]:
     """Each note, and then its causes."""
     for note in notes:

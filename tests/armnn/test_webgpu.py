@@ -44,7 +44,43 @@ def test_a_model_that_the_gpu_runs_in_part_is_no_pass(cli, tmp_path):
     net.node("ABS", [picked])
     run = cli("model", net.save(tmp_path / "part.tflite"), "--backend", "WebGPU", report=True)
     assert [result["verdict"] for result in run.results] == ["fallback", "pass", "fallback"]
-    assert "ran only a part" in run.results[-1]["detail"]
+    assert "the delegate ran only 1 of 2 nodes" in run.results[-1]["detail"]
+
+
+def test_the_answer_counts_only_the_one_partition_that_the_gpu_takes(cli, tmp_path):
+    net = Net()
+    picks = net.constant([[2], [0]])
+    picked = net.node("GATHER_ND", [net.node("NEG", [net.input([4])]), picks], [2])
+    net.node("TANH", [net.node("ABS", [picked])])
+    run = cli("model", net.save(tmp_path / "m.tflite"), "--backend", "WebGPU")
+    assert "the delegate ran only 2 of 4 nodes" in run.out.splitlines()[-1]
+
+
+def test_attention_that_adds_up_in_float16_is_right(cli, tmp_path):
+    net = Net()
+    operands = [net.input([1, 3, 48, 128]), net.input([1, 3, 128, 64])]
+    net.node("BATCH_MATMUL", operands, [1, 3, 48, 64], "BatchMatMulOptions")
+    scores = np.exp(net.random.normal(0, 2, (1, 3, 48, 128)))
+    values = net.random.uniform(0, 1, (1, 3, 128, 64))
+    np.savez(tmp_path / "x.npz", np.float32(scores / scores.sum(-1)[..., None]), np.float32(values))
+    model = net.save(tmp_path / "m.tflite")
+    run = cli("model", model, "--input", "x.npz", "--backend", "WebGPU", report=True)
+    assert [result["verdict"] for result in run.results] == ["pass", "pass"]
+
+
+def test_repair_pins_just_the_nodes_whose_values_leave_float16(cli, tmp_path):
+    net = Net()
+    x = net.binary("MUL", net.input([4, 32]), net.constant([3000] + [1] * 31, "float32"))
+    squares = [net.binary("MUL", x, x), net.constant([1])]
+    mean = net.node("MEAN", squares, [4, 1], "ReducerOptions", {"keep_dims": True})
+    scale = net.node("RSQRT", [net.binary("ADD", mean, net.constant([1e-5], "float32"))])
+    net.dense(net.binary("MUL", x, scale), 32)
+    model = net.save(tmp_path / "m.tflite")
+    run = cli("repair", model, "-o", "out.tflite", "--backend", "WebGPU", report=True)
+    [edit], [after] = (run.report["repair"][part] for part in ("edits", "after"))
+    assert (run.status, edit["nodes"], edit["kind"]) == (0, [1, 2, 3, 4], "pin")
+    assert "tried:" not in run.out
+    assert (after["delegated"], after["nodes"]) == (2, 7)
 
 
 def test_doctor_names_the_device(cli):
@@ -76,6 +112,8 @@ def test_an_angle_that_float16_cannot_hold_is_blamed_on_its_node(cli, shared, tm
         cli(*arguments, "--delegate-options", "enforce_f32:1", report=True).results[-1]["verdict"]
         == "pass"
     )
+    run = cli("repair", *arguments[1:], "-o", "out.tflite", report=True)
+    assert (run.status, [e["nodes"] for e in run.report["repair"]["edits"]]) == (0, [[0, 1, 2]])
 
 
 def test_the_known_faults_of_language_models_are_recognised(cli, tmp_path):

@@ -23,6 +23,7 @@ _PADDING = re.compile(
     r"ERROR: \[\S+\]|Failed to modify graph with delegate"
     r"|ERROR: Following operations .*|No operations will run .*"
 )
+_SHARE = re.compile(r"(\d+) operations will run on the GPU, and the remaining (\d+) ")
 NEEDS_LITERT = (
     "it needs the runtime litert with its accelerators, as in PyPI's 2.4; "
     "tools/install --own-runtime installs that beside a vendor's runtime"
@@ -52,7 +53,8 @@ class Accelerator(LocalBackend):
         self.log = ""
         execution = super().run(request, keep)
         log, message = telling(f"{self.log}\n{execution.log}"), telling(execution.message)
-        return replace(execution, log=log, message=message)
+        shares = [(int(taken), int(taken) + int(left)) for taken, left in _SHARE.findall(log)]
+        return replace(execution, log=log, message=message, shares=shares)
 
 
 class Accelerated(Model):
