@@ -95,6 +95,7 @@ _WORDS: dict[Reason, str | Callable[..., str]] = {
     Reason.PLAIN_IS_OFF: "plain TFLite against expected: {because}",
     Reason.DIFFERS_FROM_PLAIN: "delegate against plain TFLite: {because}",
     Reason.DEVIATION: _deviation,
+    Reason.ON_SEEDED_INPUT: "that is on a seeded input, not one of yours",
     Reason.WORST_SAMPLE: "the worst of {count} samples is {sample}",
     Reason.DECLINED: lambda message, **_: message or "declined without giving a reason",
     Reason.TOOK_NO_NODE: "the delegate took none of the {count} nodes",

@@ -38,6 +38,7 @@ class Reason(str, enum.Enum):
     DIFFERS_FROM_PLAIN = enum.auto()
     DEVIATION = enum.auto()
     WORST_SAMPLE = enum.auto()
+    ON_SEEDED_INPUT = enum.auto()
 
     # Who ran what.
     DECLINED = enum.auto()

@@ -32,7 +32,8 @@ def decide(evidence: Evidence) -> Outcome:
     if test.graph.file:
         errors = figures.of_outputs(test.graph, evidence.expected, evidence.actual)
         outcome = outcome._replace(outputs=errors, estimate=first.estimate)
-    if not test.dataset and (test.graph.file or outcome.verdict is Verdict.WRONG):
+    is_seeded = Reason.ON_SEEDED_INPUT.note() in outcome.notes
+    if not (test.dataset or is_seeded) and (test.graph.file or outcome.verdict is Verdict.WRONG):
         outcome = outcome.noting(_worst_sample(evidence))
     return outcome.noting(evidence.remark, test.remark)
 
@@ -51,8 +52,10 @@ def _at_first_invoke(evidence: Evidence, outcome: Outcome) -> Outcome | None:
     later = next((n for n in walk(outcome.notes) if n.reason is Reason.LATER_INVOKE), None)
     if not later or not test.private or test.graph.has_state:
         return None
-    alone = decide(evidence.on(test.of(test.graph.at([later.facts["invoke"] - 1]))))
-    return alone if alone.verdict is Verdict.WRONG else None
+    invoke = later.facts["invoke"]
+    alone = decide(evidence.on(test.of(test.graph.at([invoke - 1]))))
+    seeded = Reason.ON_SEEDED_INPUT.note() if 0 < len(test.samples) < invoke else None
+    return alone.noting(seeded) if alone.verdict is Verdict.WRONG else None
 
 
 def _judged(evidence: Evidence, first: Outcome, precision: Precision) -> Outcome:

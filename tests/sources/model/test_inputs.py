@@ -131,6 +131,17 @@ def test_the_worst_sample_is_named(cli, faulty, tmp_path):
     assert "the worst of 3 samples is samples/b.npz" in run.out
 
 
+def test_no_sample_is_blamed_for_what_only_a_seeded_input_shows(cli, faulty, tmp_path):
+    net = Net()
+    net.node("TANH", [net.input([64])])
+    for name in "ab":
+        np.save(tmp_path / f"{name}.npy", net.random.uniform(0, 1, 64).astype(np.float32))
+    flags = ["--input", "a.npy", "--input", "b.npy", *faulty("lose_sign")]
+    run = cli("model", net.save(tmp_path / "m.tflite"), *flags, report=True)
+    assert run.verdicts() == {"wrong": 2}
+    assert all(r["detail"].endswith("on a seeded input, not one of yours") for r in run.results)
+
+
 def test_a_folder_of_models_and_one_of_pictures(cli, faulty, faulty_library, tmp_path):
     for folder in ("models/old", "pictures"):
         (tmp_path / folder).mkdir(parents=True)
