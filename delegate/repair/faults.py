@@ -1,5 +1,6 @@
 """Where in the original model a failure lies."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from delegate.engine.run.job import Job
 from delegate.engine.shrink.search import shrink
 from delegate.graph.graph import Graph, Node
 from delegate.graph.patching import Place
-from delegate.results.reasons import Reason
+from delegate.results.reasons import BEYOND_FLOAT16, Reason
 from delegate.results.result import Result
 
 
@@ -41,24 +42,43 @@ def likeness(graph: Graph, nodes: Sequence[Node]) -> tuple[str, ...]:
     return tuple(map(graph.describe, nodes))
 
 
-def of_node(graph: Graph, failure: Result) -> Fault:
+def of_nodes(graphs: Mapping[int, Graph], failures: Sequence[Result]) -> list[Fault]:
+    """A fault for each, but only one in a subgraph for all that float16 cannot hold."""
+    found, beyond = [], defaultdict(list)
+    for failure in failures:
+        if failure.node is not None and failure.note(*BEYOND_FLOAT16):
+            beyond[failure.subgraph].append(failure)
+        elif failure.node is not None:
+            found.append(Fault(Site(failure.subgraph, (failure.node,)), failure))
+    for number, own in beyond.items():
+        graph = graphs[number]
+        groups = [_sharing_the_value(graph, failure) for failure in own]
+        # The layer in which a value grows too large depends on the input, so none is left out.
+        for nodes in {likeness(graph, nodes): nodes for nodes in groups}.values():
+            groups += _alike(graph, nodes)
+        numbers = {node.number for nodes in groups for node in nodes if not node.is_control_flow}
+        found.append(Fault(Site(number, tuple(sorted(numbers))), own[0]))
+    return found
+
+
+def _sharing_the_value(graph: Graph, failure: Result) -> list[Node]:
     """A value that float16 cannot hold is lost at every node that makes or takes it."""
-    assert failure.node is not None
-    nodes = [graph.nodes[failure.node]]
-    if failure.note(Reason.OUTPUT_BEYOND_FLOAT16):
-        large = {n for n in nodes[0].results if extremes.as_result(graph.tensors[n])}
-        for node in graph.nodes[failure.node + 1 :]:
-            if not large.isdisjoint(node.operands):
-                nodes.append(node)
-                large |= {n for n in node.results if extremes.as_result(graph.tensors[n])}
-    elif failure.note(Reason.ANGLE_BEYOND_FLOAT16):
+    first = failure.node or 0
+    nodes = [graph.nodes[first]]
+    if failure.note(Reason.ANGLE_BEYOND_FLOAT16):
         angles = set(nodes[0].operands)
-        for node in reversed(graph.nodes[: failure.node]):
+        for node in reversed(graph.nodes[:first]):
             if not angles.isdisjoint(node.results):
                 nodes.insert(0, node)
                 floats = (n for n in node.operands if graph.tensors[n].element == "float32")
                 angles |= {n for n in floats if extremes.as_angle(graph.tensors[n])}
-    return Fault(_site(graph, [node for node in nodes if not node.is_control_flow]), failure)
+        return nodes
+    large = {n for n in nodes[0].results if extremes.as_result(graph.tensors[n])}
+    for node in graph.nodes[first + 1 :]:
+        if not large.isdisjoint(node.operands):
+            nodes.append(node)
+            large |= {n for n in node.results if extremes.as_result(graph.tensors[n])}
+    return nodes
 
 
 def of_whole(job: Job, failure: Result, runner: BackendRunner) -> list[Fault]:

@@ -204,7 +204,7 @@ class Checker:
         self, done: Sequence[tuple[Job, Result]], graphs: Mapping[int, Graph]
     ) -> tuple[list[Fault], str]:
         failed = [(job, result) for job, result in done if result.verdict in FAILURES]
-        found = [faults.of_node(graphs[r.subgraph], r) for _, r in failed if r.node is not None]
+        found = faults.of_nodes(graphs, [result for _, result in failed])
         for job, result in [] if found else [p for p in failed if p[0].early] or failed[:1]:
             with contextlib.closing(self._runner.on(result.backend)) as runner:
                 own = faults.of_whole(job, result, runner) or faults.unchecked(job, result)

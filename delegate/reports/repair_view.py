@@ -52,7 +52,8 @@ def _edit(edit: Edit) -> None:
         + ranges(edit.nodes)
     )
     say()
-    title = Styled(f"{where} {', '.join(edit.operators)} on {edit.backend}: ", bold=True)
+    operators = ", ".join(dict.fromkeys(edit.operators))
+    title = Styled(f"{where} {operators} on {edit.backend}: ", bold=True)
     say(title, verdict_piece(edit.verdict))
     say(f"  {edit.detail}")
     for attempt in edit.tried:

@@ -68,19 +68,20 @@ def test_attention_that_adds_up_in_float16_is_right(cli, tmp_path):
     assert [result["verdict"] for result in run.results] == ["pass", "pass"]
 
 
-def test_repair_pins_just_the_nodes_whose_values_leave_float16(cli, tmp_path):
+def test_repair_pins_each_normalisation_if_one_leaves_float16(cli, tmp_path):
     net = Net()
     x = net.binary("MUL", net.input([4, 32]), net.constant([3000] + [1] * 31, "float32"))
-    squares = [net.binary("MUL", x, x), net.constant([1])]
-    mean = net.node("MEAN", squares, [4, 1], "ReducerOptions", {"keep_dims": True})
-    scale = net.node("RSQRT", [net.binary("ADD", mean, net.constant([1e-5], "float32"))])
-    net.dense(net.binary("MUL", x, scale), 32)
+    for _ in range(2):
+        squares = [net.binary("MUL", x, x), net.constant([1])]
+        mean = net.node("MEAN", squares, [4, 1], "ReducerOptions", {"keep_dims": True})
+        scale = net.node("RSQRT", [net.binary("ADD", mean, net.constant([1e-5], "float32"))])
+        x = net.dense(net.binary("MUL", x, scale), 32)
     model = net.save(tmp_path / "m.tflite")
     run = cli("repair", model, "-o", "out.tflite", "--backend", "WebGPU", report=True)
     [edit], [after] = (run.report["repair"][part] for part in ("edits", "after"))
-    assert (run.status, edit["nodes"], edit["kind"]) == (0, [1, 2, 3, 4], "pin")
+    assert (run.status, edit["nodes"], edit["kind"]) == (0, [1, 2, 3, 4, 7, 8, 9, 10], "pin")
     assert "tried:" not in run.out
-    assert (after["delegated"], after["nodes"]) == (2, 7)
+    assert (after["delegated"], after["nodes"]) == (2, 13)
 
 
 def test_doctor_names_the_device(cli):

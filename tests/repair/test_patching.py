@@ -107,3 +107,12 @@ def test_metadata_that_counts_nodes_is_not_left_to_go_stale(model):
 
     with pytest.raises(Unsupported, match="orders nodes by their numbers"):
         patched(nets.edited(model, order), "pinned")
+
+
+def test_a_pinned_node_is_judged_on_what_the_backend_gave_it(cli, faulty, tmp_path):
+    """EXP makes 6 % of the thousandth by which its operand is off, and rightly so."""
+    net = nets.Net()
+    net.node("EXP", [net.binary("MUL", net.input([64]), net.constant([60], "float32"))])
+    pinned = patched(net.save(tmp_path / "m.tflite"), "pinned", 1)
+    run = cli("model", pinned, *faulty("drift"), "--precision", "float16", report=True)
+    assert (run.status, run.results[-1]["verdict"]) == (0, "fallback")

@@ -225,7 +225,8 @@ class _Exposed:
         return sum(float(gaps.sum()) for pair in invokes for gaps in map(errors, *pair))
 
     def _alone(self, node: Node, tensors: Tensors) -> Graph:
-        if why_not := unsupported_reasons.of_one_kernel(self._graph, node):
+        why_not = unsupported_reasons.of_one_kernel(self._graph, node)
+        if why_not and not _is_pin(self._graph, node):
             raise Unsupported(why_not)
         return replace(self._graph, tensors=tensors).cut([node])
 
@@ -246,6 +247,15 @@ class _Exposed:
             for node, n in firsts
             if n in inner
         ]
+
+
+def _is_pin(graph: Graph, node: Node) -> bool:
+    """It only stands for one node on TFLite's own kernel, and so can be held to that kernel."""
+    called = graph.called_by([node])
+    return node.operator == "IF" and all(
+        each.is_pinned and each.is_one_node and not unsupported_reasons.of_node(each, each.nodes[0])
+        for each in called
+    )
 
 
 def _inner(graph: Graph) -> list[int]:

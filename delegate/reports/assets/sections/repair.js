@@ -6,7 +6,7 @@ const nodeList = (nodes, subgraph) =>
 function editCard(edit, { model, output }) {
   return el("div", { class: "outcome edit" },
     el("p", {}, pill(edit.verdict), el("b", {}, ` ${nodeList(edit.nodes, edit.subgraph)} of ${edit.model || model}`),
-      `, ${edit.operators.join(", ")}, on ${edit.backend}`),
+      `, ${[...new Set(edit.operators)].join(", ")}, on ${edit.backend}`),
     note(edit.detail),
     edit.tried.length && el("ul", { class: "tried" }, edit.tried.map((attempt) => el("li", {}, `Tried ${attempt}`))),
     edit.description ? notice("good", "Cured:", edit.description) : notice("bad", "Not cured.", ""),
