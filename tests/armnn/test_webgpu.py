@@ -128,3 +128,21 @@ def test_the_known_faults_of_language_models_are_recognised(cli, tmp_path):
         flags = ["--backend", "WebGPU", "--delegate-options", f"constant_tensor_sharing:{sharing}"]
         run = cli("model", net.save(tmp_path / "m.tflite"), *flags, "--id", "m/0.*", report=True)
         assert [(r["verdict"], "known" in r) for r in run.results] == [(verdict, True)]
+
+
+def test_a_tensor_that_is_lost_only_as_an_output_leaves_no_doubt(cli, tmp_path):
+    """As before a quantised decoder's logits. With its tensors exposed, one is never written."""
+    net = Net()
+    x = net.input([1, 64])
+    for _ in range(2):
+        values = net.random.integers(-127, 128, (64, 64))
+        operands = [x, net.constant(values, "int8", scales=scales([0.01] * 64)), -1]
+        x = net.node("FULLY_CONNECTED", operands, None, "FullyConnectedOptions", version=12)
+    bounds = [net.constant([each] * 3) for each in (0, 0, 1)]
+    masks = {"begin_mask": 7, "end_mask": 7}
+    x = net.reshape(x, [1, 1, 64])
+    net.node("STRIDED_SLICE", [x, *bounds], None, "StridedSliceOptions", masks)
+    flags = ["--backend", "WebGPU", "--delegate-options", "enforce_f32:1"]
+    whole = cli("model", net.save(tmp_path / "m.tflite"), *flags, report=True).results[-1]
+    assert whole["verdict"] == "pass"
+    assert "each node is right in its place" in whole["detail"]

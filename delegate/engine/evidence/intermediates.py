@@ -45,17 +45,16 @@ def check_intermediates(runs: Runs, precision: Precision, *, outputs_are_right: 
     except Unsupported as why:
         return NodeChecks(doubt=Note.of(why))
     graph = runs.test.graph
-    inside = NodeChecks(
-        explains=True, wanted=exposed.wanted, growth=exposed.growth() if graph.file else []
-    )
-    finals = exposed.finals
+    inside = NodeChecks(explains=True, wanted=exposed.wanted)
+    finals, misreported = exposed.finals, None
     for node in graph.nodes:
         try:
             if not inside.bad and exposed.needs_judging(node):
                 inside.bad = exposed.judge(node)
-                if inside.bad and exposed.is_only_misreported(node):
-                    doubt = Reason.WRONG_ONLY_EXPOSED.note(node=node.number)
-                    return NodeChecks(doubt=doubt, wanted=inside.wanted)
+                if inside.bad and exposed.mend_if_misreported(node):
+                    inside.bad, misreported = None, misreported or node
+                if inside.bad and misreported:
+                    break
                 if not (inside.bad or outputs_are_right or inside.reference_off):
                     inside.reference_off = node if exposed.is_reference_off(node) else None
                 if inside.bad and inside.bad.wrong_alone and outputs_are_right:
@@ -66,6 +65,11 @@ def check_intermediates(runs: Runs, precision: Precision, *, outputs_are_right: 
         except Unsupported as why:
             inside.doubt = inside.doubt or Reason.NODE_UNJUDGED.note(Note.of(why), node=node.number)
             inside.explains &= exposed.same(finals, exposed.got, set(finals) & set(node.results))
+    # A value that we put in may have to do with anything that is amiss after it.
+    if misreported and (inside.bad or inside.doubt or not inside.explains):
+        doubt = Reason.WRONG_ONLY_EXPOSED.note(node=misreported.number)
+        return NodeChecks(doubt=doubt, wanted=inside.wanted)
+    inside.growth = exposed.growth() if graph.file else []
     return inside
 
 
@@ -173,10 +177,11 @@ class _Exposed:
             return bool(runs.expected) and runs.remark == Reason.REFERENCE_KERNEL_IS_OFF.note()
         return False
 
-    def is_only_misreported(self, node: Node) -> bool:
+    def mend_if_misreported(self, node: Node) -> bool:
         """Whether the nodes that use its result were given a right one, whatever we were given.
 
-        Making a tensor an output can itself bring out a fault, which the user's model lacks.
+        Making a tensor an output can itself bring out a fault, which the user's model lacks. The
+        right result then takes its place, and those nodes are judged on that.
         """
         if not set(node.results).isdisjoint(self._graph.outputs):
             return False
@@ -191,7 +196,9 @@ class _Exposed:
             )
         except Unsupported:
             return False
-        return _CLEARLY * from_mended < from_reported or self._outputs_show_otherwise(node)
+        if _CLEARLY * from_mended < from_reported or self._outputs_show_otherwise(node):
+            self.got = mended
+        return self.got is mended
 
     def _outputs_show_otherwise(self, node: Node) -> bool:
         """Its users' results may be misreported too, but the real run's outputs are not."""
