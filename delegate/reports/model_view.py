@@ -150,10 +150,13 @@ def _all_clear(results: Sequence[Result]) -> str:
     verdicts = [result.verdict for result in results if result.node is not None]
     passed, declined = verdicts.count(Verdict.PASS), verdicts.count(Verdict.FALLBACK)
     unchecked = len(verdicts) - passed - declined
+    unplaced = sum(result.reason is Reason.PERHAPS_LEFT_IN_MODEL for result in results)
+    declined -= unplaced
     parts = [f"{passed:,} of {counted(len(verdicts), 'node')} ran and passed"]
+    parts += [f"{unplaced:,} are right alone, but may run on the CPU"] * bool(unplaced)
     parts += [f"{declined:,} left to TFLite's own kernels"] * bool(declined)
     parts += [f"{unchecked:,} could not be checked"] * bool(unchecked)
-    answer = "no bad node" if passed else "no node was checked on it"
+    answer = "no bad node" if passed or unplaced else "no node was checked on it"
     return f"{answer}: {'; '.join(parts)}" if verdicts else "no node was run alone"
 
 

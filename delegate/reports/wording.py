@@ -104,6 +104,10 @@ _WORDS: dict[Reason, str | Callable[..., str]] = {
     Reason.PARTLY_DELEGATED: _partly,
     Reason.DELEGATE_SAID: "it said: {message}",
     Reason.PINNED: "it is pinned to TFLite, which gives its subgraph to no delegate",
+    Reason.PERHAPS_LEFT_IN_MODEL: (
+        "it is right alone, but in the model the delegate takes only {taken} of {count} such "
+        "nodes, and does not say which"
+    ),
     Reason.LEFT_IN_MODEL: "in the whole model the delegate leaves it to TFLite",
     Reason.TAKEN_ONLY_IN_MODEL: (
         "the delegate takes it only in the whole model, whose result covers it"

@@ -49,6 +49,7 @@ class Reason(str, enum.Enum):
     DELEGATE_SAID = enum.auto()
     PINNED = enum.auto()
     LEFT_IN_MODEL = enum.auto()
+    PERHAPS_LEFT_IN_MODEL = enum.auto()
     TAKEN_ONLY_IN_MODEL = enum.auto()
     NEVER_RUNS = enum.auto()
     RIGHT_IN_PLACE = enum.auto()

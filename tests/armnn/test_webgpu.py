@@ -47,13 +47,15 @@ def test_a_model_that_the_gpu_runs_in_part_is_no_pass(cli, tmp_path):
     assert "the delegate ran only 1 of 2 nodes" in run.results[-1]["detail"]
 
 
-def test_the_answer_counts_only_the_one_partition_that_the_gpu_takes(cli, tmp_path):
+def test_no_node_passes_that_may_lie_outside_the_one_partition_of_the_gpu(cli, tmp_path):
     net = Net()
     picks = net.constant([[2], [0]])
     picked = net.node("GATHER_ND", [net.node("NEG", [net.input([4])]), picks], [2])
     net.node("TANH", [net.node("ABS", [picked])])
-    run = cli("model", net.save(tmp_path / "m.tflite"), "--backend", "WebGPU")
+    run = cli("model", net.save(tmp_path / "m.tflite"), "--backend", "WebGPU", report=True)
     assert "the delegate ran only 2 of 4 nodes" in run.out.splitlines()[-1]
+    assert (run.status, run.verdicts()) == (0, {"fallback": 5})
+    assert "3 are right alone, but may run on the CPU; 1 left to TFLite" in run.out
 
 
 def test_attention_that_adds_up_in_float16_is_right(cli, tmp_path):

@@ -40,6 +40,14 @@ def in_place(
     return alone
 
 
+def with_no_plan(alone: Result, taken: int, accepted: int) -> Result:
+    """For a pass. In the model the delegate took so many of the nodes that it accepts alone."""
+    if accepted <= taken:
+        return alone
+    why = Reason.PERHAPS_LEFT_IN_MODEL.note(taken=taken, count=accepted)
+    return _instead(alone, Verdict.FALLBACK, why)
+
+
 def pinned(alone: Result) -> Result:
     return _instead(alone, Verdict.FALLBACK, Reason.PINNED.note())
 

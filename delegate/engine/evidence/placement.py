@@ -1,12 +1,14 @@
 """Where each node runs in the whole model, and how it does beside its neighbours."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from delegate.backends.bench import Bench
 from delegate.backends.execution import NotRun
 from delegate.check import partitions, unsupported_reasons
-from delegate.check.decide.placement import in_place
+from delegate.check.decide.placement import in_place, with_no_plan
 from delegate.check.test import Test
 from delegate.engine.evidence.requests import request_for
 from delegate.engine.run.backend_runner import BackendRunner
@@ -26,10 +28,19 @@ def warnings(results: Iterable[Result]) -> Iterator[str]:
             )
 
 
-def _plan(graph: Graph, bench: Bench) -> tuple[PlanStep, ...]:
+class _Placed(NamedTuple):
+    # By subgraph and node. Empty if the whole model does not load, or the runtime has no plan.
+    steps: Mapping[tuple[int, int], PlanStep] = {}
+    # As an Execution has them.
+    shares: Sequence[tuple[int, int]] = ()
+
+
+def _placed(graph: Graph, bench: Bench) -> _Placed:
     execution = bench.subject.run(request_for(graph).invoking([])).unless_crashed()
-    has_plan = execution.failed_at is None and execution.not_run in (None, NotRun.ONLY_COMPILED)
-    return partitions.steps(graph, execution) if has_plan else ()
+    if execution.failed_at is not None or execution.not_run not in (None, NotRun.ONLY_COMPILED):
+        return _Placed()
+    steps = partitions.steps(graph, execution)
+    return _Placed({(s.subgraph, node): s for s in steps for node in s.nodes}, execution.shares)
 
 
 class Placement:
@@ -37,25 +48,31 @@ class Placement:
 
     def __init__(self, whole: Test) -> None:
         self._whole = whole
-        self._steps: dict[str, dict[tuple[int, int], PlanStep]] = {}
+        self._found: dict[str, _Placed] = {}
+        self._accepted: dict[tuple[str, int], int] = {}
 
-    def _steps_on(self, runner: BackendRunner) -> dict[tuple[int, int], PlanStep]:
-        """By subgraph and node. Empty if the whole model does not load."""
+    def _placed_on(self, runner: BackendRunner) -> _Placed:
         name, graph = runner.backend.name, self._whole.graph
         if runner.backend.is_plain or self._whole.unsupported_reason or graph.is_one_node:
-            return {}
-        if name not in self._steps:
-            plan = runner.perform(functools.partial(_plan, graph))
-            steps = () if isinstance(plan, Crash) else plan
-            self._steps[name] = {(s.subgraph, node): s for s in steps for node in s.nodes}
-        return self._steps[name]
+            return _Placed()
+        if name not in self._found:
+            found = runner.perform(functools.partial(_placed, graph))
+            self._found[name] = _Placed() if isinstance(found, Crash) else found
+        return self._found[name]
 
     def review(
         self, graph: Graph, node: Node, job: Job, alone: Result, runner: BackendRunner
     ) -> Result:
         """`graph` is the node's subgraph, with its values."""
-        is_open = alone.verdict is Verdict.UNSUPPORTED and not alone.is_sound
-        if is_open or not (steps := self._steps_on(runner)):
+        if alone.verdict is Verdict.UNSUPPORTED and not alone.is_sound:
+            return alone
+        steps, shares = self._placed_on(runner)
+        taken = [taken for taken, count in shares if count == len(graph.nodes)]
+        if taken and alone.verdict is Verdict.PASS:
+            if (key := (runner.backend.name, graph.number)) not in self._accepted:
+                self._accepted[key] = _accepted_alone(graph, job, runner)
+            return with_no_plan(alone, min(taken), self._accepted[key])
+        if not steps:
             return alone
 
         def with_neighbours(step: PlanStep) -> tuple[list[int], Result] | None:
@@ -67,6 +84,21 @@ class Placement:
             return [each.number for each in piece.nodes], placed
 
         return in_place(alone, steps.get((graph.number, node.number)), with_neighbours)
+
+
+def _accepted_alone(graph: Graph, job: Job, runner: BackendRunner) -> int:
+    """How many of its nodes the backend takes when they are cut out. One of each form is tried."""
+    forms: dict[str, list[Node]] = defaultdict(list)
+    for node in graph.nodes:
+        is_weights = all(graph.tensors[number].constant for number in node.results)
+        if not (is_weights or unsupported_reasons.of_node(graph, node)):
+            forms[graph.describe(node)].append(node)
+
+    def is_taken(node: Node) -> bool:
+        result = runner.attempt(job.of(Test(graph.cut([node]), private=True)))
+        return result.verdict is not Verdict.FALLBACK
+
+    return sum(len(nodes) for nodes in forms.values() if is_taken(nodes[0]))
 
 
 def _with_neighbours(graph: Graph, node: Node, step: PlanStep, *, later: bool) -> Graph:
