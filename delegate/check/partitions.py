@@ -68,11 +68,15 @@ def note(plan: Sequence[PlanStep]) -> Note | None:
     return Reason.PLAN.note(steps=steps) if plan else None
 
 
+def taken_of(graph: Graph, shares: Sequence[tuple[int, int]]) -> set[int]:
+    """The runtime does not name the subgraph of a share, so any of this one's size may be it."""
+    return {taken for taken, count in shares if count == len(graph.nodes)}
+
+
 def partly(graph: Graph, execution: Execution) -> Note | None:
-    """The runtime does not name the subgraph of a share, so it is known by its size."""
     if not execution.partly:
         return None
-    found = {taken for taken, count in execution.shares if count == len(graph.nodes)}
+    found = taken_of(graph, execution.shares)
     share = {"taken": found.pop(), "count": len(graph.nodes)} if len(found) == 1 else {}
     return Reason.PARTLY_DELEGATED.note(**share)
 

@@ -68,7 +68,7 @@ def why(outlook: Outlook, record: Record) -> str:
 def _right(outlook: Outlook, record: Record) -> str:
     words, backend = ["it is right"], BackendSpec(outlook.backend)
     words[0] += "".join({f" with {r.relied_on}" for r in outlook.wholes if r.relied_on})
-    # With no plan, a node that passes alone may yet be left to the CPU in the model.
+    # With no plan, the nodes' verdicts do not tell how many the backend ran.
     if partly := next((r for r in outlook.wholes if r.note(Reason.PARTLY_DELEGATED)), None):
         where = f" in {partly.signature}" * (len(outlook.wholes) > 1)
         words.append(f"{partly.note(Reason.PARTLY_DELEGATED)}{where}")

@@ -67,7 +67,7 @@ class Placement:
         if alone.verdict is Verdict.UNSUPPORTED and not alone.is_sound:
             return alone
         steps, shares = self._placed_on(runner)
-        taken = [taken for taken, count in shares if count == len(graph.nodes)]
+        taken = partitions.taken_of(graph, shares)
         if taken and alone.verdict is Verdict.PASS:
             if (key := (runner.backend.name, graph.number)) not in self._accepted:
                 self._accepted[key] = _accepted_alone(graph, job, runner)
