@@ -3,7 +3,6 @@ import getpass
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -18,6 +17,7 @@ from delegate.errors import InputError
 from delegate.pytest_support import order
 from delegate.results.baseline.reader import Baseline
 from delegate.sources import suites
+from tests.board.boards import free_port, sshd_settings
 from tests.support import addition, entry, suite, write_cases
 
 # Each test starts a pytest of its own.
@@ -287,15 +287,8 @@ def board(tmp_path):
         pytest.skip("needs OpenSSH's server and client")
     folder = tmp_path / "ssh"
     folder.mkdir()
-    for key in ("host", "user"):
-        subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    (folder / "sshd_config").write_text(
-        f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nPidFile none\n"
-        f"AuthorizedKeysFile {folder}/user.pub\nAuthenticationMethods publickey\n"
-        "StrictModes no\nUsePAM no\n"
-    )
+    port = free_port()
+    (folder / "sshd_config").write_text(sshd_settings(folder, port))
     (folder / "known_hosts").write_text(f"board {(folder / 'host.pub').read_text()}")
     (folder / "config").write_text(
         f"HostName 127.0.0.1\nPort {port}\nUser {getpass.getuser()}\nHostKeyAlias board\n"

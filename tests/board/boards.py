@@ -38,6 +38,20 @@ def descendants(pid):
     return found
 
 
+def sshd_settings(folder, port):
+    """Makes the keys `host` and `user` in the folder, which is also the login's home.
+
+    Bash reads ~/.bashrc under sshd, and this machine's may be slow, or hold a lock when killed.
+    """
+    for key in ("host", "user"):
+        subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True)
+    return (
+        f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nPidFile none\n"
+        f"AuthorizedKeysFile {folder}/user.pub\nAuthenticationMethods publickey\n"
+        f"StrictModes no\nUsePAM no\nPermitUserRC no\nSetEnv HOME={folder}\n"
+    )
+
+
 class Board:
     """`folder` is its /opt, and `folder/tmp` its /tmp. `env` has an ssh that trusts it."""
 
@@ -46,10 +60,6 @@ class Board:
         self.url, self.tmp = f"ssh://root@127.0.0.1:{self.port}", folder / "tmp"
         for name in ("tmp", "bin"):
             (folder / name).mkdir(parents=True)
-        for key in ("host", "user"):
-            subprocess.run(
-                ["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True
-            )
         self.script(
             "enter",
             f"""exec unshare -m sh -c '
@@ -65,8 +75,7 @@ class Board:
             f'printf %s {shlex.quote(banner)}; exec {folder}/enter sh -c "$SSH_ORIGINAL_COMMAND"',
         )
         (folder / "sshd").write_text(
-            f"ListenAddress 127.0.0.1:{self.port}\nHostKey {folder}/host\nPidFile none\n"
-            f"AuthorizedKeysFile {folder}/user.pub\nStrictModes no\nForceCommand {folder}/login\n"
+            f"{sshd_settings(folder, self.port)}ForceCommand {folder}/login\n"
         )
         (folder / "known").write_text(f"* {(folder / 'host.pub').read_text()}")
         (folder / "ssh").write_text(
@@ -79,6 +88,11 @@ class Board:
     def script(self, name, text):
         (self.folder / name).write_text(f"#!/bin/sh\n{text}\n")
         (self.folder / name).chmod(0o755)
+
+    def on_login(self, pattern, commands):
+        """Runs them before each command that fits the shell's pattern."""
+        rest = (self.folder / "login").read_text().partition("\n")[2]
+        self.script("login", f"case $SSH_ORIGINAL_COMMAND in {pattern}) {commands};; esac; {rest}")
 
     def install(self, library):
         """Its path on the board."""

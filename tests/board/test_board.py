@@ -165,13 +165,7 @@ def test_only_a_case_that_takes_the_board_down_alone_is_a_crash(cli, board, tmp_
     library = board.install(compiled_delegate("device", tmp_path))
     cases = write_cases(tmp_path / "c.json", *map(addition, range(2, 9)))
     # The delegate kills the process group of the shell that holds the link.
-    login = (board.folder / "login").read_text()
-    (board.folder / "login").write_text(
-        login.replace(
-            "printf",
-            f"case $SSH_ORIGINAL_COMMAND in *umask*) echo $$ >{board.folder}/group;; esac; printf",
-        )
-    )
+    board.on_login("*umask*", f"echo $$ >{board.folder}/group")
     options = ["--delegate-options", "when_applied:reset;group:/opt/group;size:5"]
     reset = ["--board-reset", f"rm -rf {board.tmp}/*", "-j", workers]
     run = cli(
@@ -244,19 +238,26 @@ def test_a_banner_and_hostile_names_are_only_text(cli, new_board, faulty_library
     assert not (board.folder / "touched").exists()
 
 
+def test_the_login_files_of_this_machine_are_not_run(board):
+    board.script("login", "echo $HOME")
+    home = subprocess.check_output([board.folder / "bin/ssh", board.url, "true"], text=True)
+    assert home == f"{board.folder}\n"
+
+
+def test_a_slow_login_is_waited_for(cli, board):
+    board.on_login("*serve*", "sleep 32")
+    run = cli("--id", "armnn/ADD_FP32", "--board", board.url, "--backend", "builtin", env=board.env)
+    assert (run.status, run.err) == (0, "")
+
+
 @pytest.mark.parametrize(
     "garbage",
     ["yes", "printf 'delegate-check-begins\\n'; yes", "printf 'delegate-check-begins\\n\\0\\0'"],
 )
 def test_garbage_in_place_of_the_agent_is_a_clear_error(cli, board, garbage):
-    login = (board.folder / "login").read_text()
-    (board.folder / "login").write_text(
-        login.replace(
-            "printf", f"case $SSH_ORIGINAL_COMMAND in *serve*) {garbage}; exit;; esac; printf"
-        )
-    )
+    board.on_login("*serve*", f"{garbage}; exit")
     run = cli("--board", board.url, "--backend", "builtin", env=board.env)
-    assert (run.status, "ends the board's agent" in run.err) == (2, True)
+    assert (run.status, "lost the board's agent" in run.err) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from delegate.backends.board.address import Board
 from delegate.backends.board.channel import MARK, Channel, Lost
 from delegate.backends.board.protocol import Answer, Message, Reader, Step
-from delegate.backends.board.shell import BEGIN, Installed
+from delegate.backends.board.shell import BEGIN, LOGIN_SECONDS, Installed
 from delegate.workers.trace import Crash, Stage, Trace, describe_exit
 
 _DATA, _BEAT, _DIED = range(3)
@@ -38,7 +38,7 @@ class Session:
         setting = "OCL_ICD_VENDORS=/dev/null OCL_ICD_FILENAMES= " * hide_opencl
         script = f'cd "$1" && {{ {BEGIN}{setting}exec ./agent serve "$2"; }}'
         command = board.command(script, self.installed.folder, f"{board.timeout:f}")
-        self._channel, self._trace = Channel(command, 2 * _SILENT_SECONDS), trace
+        self._channel, self._trace = Channel(command, LOGIN_SECONDS), trace
         self.waiting: deque[Ticket] = deque()
         self._data, self._read = b"", 0
         self._has_begun = False
@@ -78,10 +78,17 @@ class Session:
         self._read += size
         return self._data[self._read - size : self._read]
 
+    def _log_in(self) -> None:
+        self._trace.enter(Stage.LOAD, in_judge=True)  # No delegate has a part in it.
+        try:
+            self._channel.until(MARK)
+        except Lost as why:
+            raise Lost(f"the login failed: {why}") from None
+        self._has_begun, self._channel.patience = True, _SILENT_SECONDS
+
     def _frame(self) -> bytes:
         if not self._has_begun:
-            self._channel.until(MARK)
-            self._has_begun, self._channel.patience = True, _SILENT_SECONDS
+            self._log_in()
         kind, size = _FRAME.unpack(self._channel.take(_FRAME.size))
         if kind > _DIED or size > _LARGEST_FRAME or (kind == _DIED and size < _ENDING.size):
             raise Lost("its answer is garbled")

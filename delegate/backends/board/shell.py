@@ -9,7 +9,7 @@ from delegate.backends.board.address import Board
 from delegate.backends.board.channel import MARK, Channel
 
 BEGIN = f"echo {MARK.decode().strip()}; "
-# A first login may wait for a password.
+# A login may wait for a password, or for the shell's start-up files.
 LOGIN_SECONDS = 120.0
 _END = "delegate-check-ends"
 

@@ -69,7 +69,7 @@ class Loader:
             self._note_absence(backend, error)
         except Crashed as lost:
             if attempts == 1:
-                problem = f"loading {backend.name} ends the board's agent: {lost.crash.log}"
+                problem = f"lost the board's agent while loading {backend.name}: {lost.crash.log}"
                 raise InputError(problem) from None
             self.place.recover()
             self._load(backend, attempts - 1)
