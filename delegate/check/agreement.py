@@ -96,24 +96,25 @@ def _counter(
         lists = [n for n, other in enumerate(shapes) if other == shape[:2]]
         if len(shape) == 3 and shape[::2] == (1, 4) and len(lists) == 2:
             return _Objects([place, *lists], terms)
-    for place, (number, value) in enumerate(zip(outputs, values, strict=True)):
-        if figures.is_row_of_scores(graph, number, value):
-            return _Classes([place], terms)
-        if _is_map_of_classes(graph, number, value):
-            return _Pixels([place], terms)
+    for is_of_kind, kind in ((figures.is_row_of_scores, _Classes), (_is_map_of_classes, _Pixels)):
+        heads = enumerate(zip(outputs, values, strict=True))
+        if places := [n for n, head in heads if is_of_kind(graph, *head, len(terms.labels))]:
+            # The labels are those of the first.
+            return kind(sorted(places, key=lambda n: shapes[n][-1] != len(terms.labels)), terms)
     return None
 
 
-def _is_map_of_classes(graph: Graph, number: int, value: Array) -> bool:
-    if value.ndim < 3 or value.shape[0] != 1 or min(value.shape[1:3]) < _SMALLEST_MAP:
+def _is_map_of_classes(graph: Graph, number: int, value: Array, labels: int) -> bool:
+    if value.ndim not in (3, 4) or value.shape[0] != 1 or min(value.shape[1:3]) < _SMALLEST_MAP:
         return False
-    if not any(drawing.is_picture(graph.tensors[n].shape) for n in graph.inputs):
+    shapes = (graph.tensors[n].shape for n in graph.inputs)
+    if not (sizes := [shape[1:3] for shape in shapes if drawing.is_picture(shape)]):
         return False
     if value.shape[3:] in ((), (1,)):
         return figures.last_operator(graph, number) == "ARG_MAX"
-    # Three channels are more often a picture.
-    is_scored = value.shape[-1] != 3 or figures.last_operator(graph, number) == "SOFTMAX"
-    return value.ndim == 4 and len(graph.outputs) == 1 and is_scored
+    # Three channels are more often a picture, and a smaller map holds key points or features.
+    is_bare = len(graph.outputs) == 1 and value.shape[-1] != 3 and value.shape[1:3] in sizes
+    return is_bare or figures.is_known_to_score(graph, number, value, labels)
 
 
 class _Classes(_Counter):
@@ -127,13 +128,18 @@ class _Classes(_Counter):
                 self._by_name[_plain(name)].add(index)
 
     def add(self, name: str, wanted: Sequence[Array], got: Sequence[Array]) -> Disagreement:
-        expected, actual = (int(each[self._places[0]].argmax()) for each in (wanted, got))
+        best = [(int(wanted[n].argmax()), int(got[n].argmax())) for n in self._places]
+        (expected, actual), differing = best[0], [pair for pair in best if pair[0] != pair[1]]
         folder = _plain(PurePath(name).parent.name)
         is_index = folder.isdecimal() and int(folder) < wanted[self._places[0]].size
         right = self._by_name.get(folder, {int(folder)} if is_index else ()) if folder else ()
-        self._counts.update(all=1, same=expected == actual, labelled=bool(right))
+        self._counts.update(all=1, same=not differing, labelled=bool(right))
         self._counts.update(reference=expected in right, backend=actual in right)
-        return Disagreement(name, float(expected == actual), *map(self._label, (expected, actual)))
+        if not differing:
+            return Disagreement(name, 1.0)
+        return Disagreement(
+            name, 0.0, *map(self._label if expected != actual else str, differing[0])
+        )
 
     def total(self) -> Agreement:
         found = Agreement("classes", self._share("same"), int(self._counts["all"]))
@@ -176,7 +182,9 @@ class _Objects(_Counter):
     def add(self, name: str, wanted: Sequence[Array], got: Sequence[Array]) -> Disagreement:
         boxes, classes, scores = self._places
         # Converters order the two lists differently, and only classes are whole numbers.
-        if any((each[classes] % 1).any() for each in (wanted, got)):
+        # The backend's are no guide to that, unless the reference has found nothing.
+        guide = wanted if (wanted[classes] % 1).any() or (wanted[scores] % 1).any() else got
+        if (guide[classes] % 1).any():
             classes, scores = scores, classes
         self.answers = expected, actual = [
             self._found(each[boxes][0], each[classes][0], each[scores][0]) for each in (wanted, got)
@@ -229,19 +237,22 @@ def _overlap(one: Found, other: Found) -> float:
 class _Pixels(_Counter):
     def __init__(self, places: Sequence[int], terms: Terms) -> None:
         super().__init__(places, terms)
-        # By class: the pixels that both give to it, and those that each does.
-        self._both: Counter[float] = Counter()
-        self._each: Counter[float] = Counter()
+        # By map and class: the pixels that both give to it, and those that each does.
+        self._both: Counter[tuple[int, float]] = Counter()
+        self._each: Counter[tuple[int, float]] = Counter()
 
     def add(self, name: str, wanted: Sequence[Array], got: Sequence[Array]) -> Disagreement:
-        maps = (np.atleast_3d(each[self._places[0]][0]) for each in (wanted, got))
-        expected, actual = (m.argmax(-1) if m.shape[-1] > 1 else m[..., 0] for m in maps)
-        self.answers, same = (expected, actual), expected == actual
-        for counter, pixels in ((self._both, expected[same]), (self._each, [expected, actual])):
-            classes, counts = np.unique(pixels, return_counts=True)
-            counter.update(dict(zip(classes.tolist(), counts.tolist(), strict=True)))
-        self._counts.update(all=same.size, same=int(same.sum()))
-        return Disagreement(name, float(same.mean()))
+        own = Counter[str]()
+        for place in reversed(self._places):  # The first is left as the one to draw.
+            maps = (np.atleast_3d(each[place][0]) for each in (wanted, got))
+            expected, actual = (m.argmax(-1) if m.shape[-1] > 1 else m[..., 0] for m in maps)
+            self.answers, same = (expected, actual), expected == actual
+            for counter, pixels in ((self._both, expected[same]), (self._each, [expected, actual])):
+                for kind, count in zip(*np.unique(pixels, return_counts=True), strict=True):
+                    counter[place, float(kind)] += int(count)
+            own.update(all=same.size, same=int(same.sum()))
+        self._counts.update(own)
+        return Disagreement(name, own["same"] / own["all"])
 
     def total(self) -> Agreement:
         overlaps = [self._both[k] / (count - self._both[k]) for k, count in self._each.items()]

@@ -15,7 +15,8 @@ from delegate.results.result import NodeError, OutputError
 
 _TOP = 5
 # What a classifier ends with, and what may follow that without changing the classes' order.
-_SCORING = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC", "FULLY_CONNECTED", "CONV_2D")
+_SOFTMAXES = ("SOFTMAX", "LOG_SOFTMAX")
+_SCORING = (*_SOFTMAXES, "LOGISTIC", "FULLY_CONNECTED", "CONV_2D")
 _CONVERTING = ("RESHAPE", "SQUEEZE", "QUANTIZE", "DEQUANTIZE", "CAST")
 _MOST = float(np.finfo(np.float32).max)
 
@@ -40,9 +41,18 @@ def last_operator(graph: Graph, number: int) -> str:
     return ""
 
 
-def is_row_of_scores(graph: Graph, number: int, value: Array) -> bool:
-    is_row = value.size > 1 and value.shape[-1] == value.size
-    return is_row and last_operator(graph, number) in _SCORING
+def is_known_to_score(graph: Graph, number: int, value: Array, labels: int) -> bool:
+    """Whether the model shows that the last axis is one of classes. `labels` counts its own."""
+    is_named = labels == value.shape[-1] or number == decoder.logits_of(graph)
+    return is_named or last_operator(graph, number) in _SOFTMAXES
+
+
+def is_row_of_scores(graph: Graph, number: int, value: Array, labels: int = 0) -> bool:
+    if value.size < 2 or value.shape[-1] != value.size:
+        return False
+    # Bare logits look like landmarks or a box, but those mostly come with other outputs.
+    is_bare = len(graph.outputs) == 1 and last_operator(graph, number) in _SCORING
+    return is_bare or is_known_to_score(graph, number, value, labels)
 
 
 def name_of(graph: Graph, position: int) -> str:

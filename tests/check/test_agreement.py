@@ -67,6 +67,65 @@ def test_objects_are_matched_as_coco_does(order):
     assert found.mean_overlap == pytest.approx(np.mean(overlaps))
 
 
+def test_classes_that_are_no_whole_numbers_do_not_pass_for_scores():
+    net = Net()
+    x = net.input([1, 8, 8, 3])
+    net.outputs = [net.node("NEG", [x]) for _ in range(3)]
+    boxes, scores = np.array([[[0, 0, 1, 1.0]]]), np.array([[0.9]])
+    wanted, got = ([boxes, np.array([[kind]]), scores] for kind in (1.0, 2.5))
+    found = tallied(net, [(wanted, got)])
+    assert (found.share, found.missed, found.extra) == (0, 1, 1)
+
+
+def ending_with(*heads):
+    """A model of a picture with these last operators and shapes, and an answer of it."""
+    net = Net()
+    x = net.input([1, 32, 32, 3])
+    net.outputs = [net.node(operator, [x], shape) for operator, shape in heads]
+    return net, [net.random.random(shape) for _, shape in heads]
+
+
+LOGITS, FLAG = ("FULLY_CONNECTED", (1, 6)), ("LOGISTIC", (1, 1))
+
+
+@pytest.mark.parametrize(
+    ("heads", "labels", "kind"),
+    [
+        pytest.param([LOGITS], "", "classes", id="logits"),
+        pytest.param([LOGITS, FLAG], "", None, id="landmarks"),
+        pytest.param([LOGITS, FLAG], "ab", None, id="labels of something else"),
+        pytest.param([LOGITS, FLAG], "abcdef", "classes", id="labelled logits"),
+        pytest.param([LOGITS, ("SOFTMAX", (1, 4))], "", "classes", id="embedding and classes"),
+        pytest.param([("CONV_2D", (1, 8, 8, 17))], "", None, id="heat maps"),
+        pytest.param([("CONV_2D", (1, 8, 8, 4))], "abcd", "pixels", id="small labelled map"),
+        pytest.param([("SOFTMAX", (1, 8, 8, 3)), FLAG], "", "pixels", id="small map"),
+        pytest.param([("CONV_2D", (1, 32, 32, 3))], "", None, id="picture"),
+    ],
+)
+def test_only_what_scores_classes_has_an_agreement(heads, labels, kind):
+    net, answer = ending_with(*heads)
+    found = tallied(net, [(answer, answer)], labels=list(labels))
+    assert (found and found.kind) == kind
+
+
+@pytest.mark.parametrize(("head", "named"), [(0, ("1", "0")), (1, ("c", "a"))])
+def test_a_sample_agrees_only_if_every_head_does(head, named):
+    net, _ = ending_with(("SOFTMAX", (1, 2)), ("SOFTMAX", (1, 3)))
+    wanted = [np.array([[0.1, 0.9]]), np.array([[0.1, 0.2, 0.7]])]
+    got = [scores[:, ::-1] if n == head else scores for n, scores in enumerate(wanted)]
+    found = tallied(net, [(wanted, wanted), (wanted, got)], labels=list("abc"))
+    [differing] = found.disagreements
+    assert (found.share, (differing.expected, differing.actual)) == (0.5, named)
+
+
+@pytest.mark.parametrize("head", [0, 1])
+def test_the_pixels_of_every_map_count(head):
+    net, wanted = ending_with(*[("SOFTMAX", (1, 8, 8, 2))] * 2)
+    got = [1 - scores if n == head else scores for n, scores in enumerate(wanted)]
+    found = tallied(net, [(wanted, got)])
+    assert (found.share, found.count) == (0.5, 128)
+
+
 @pytest.mark.parametrize("with_arg_max", [False, True])
 def test_pixels_are_counted_as_scikit_learn_does(with_arg_max):
     metrics = pytest.importorskip("sklearn.metrics")

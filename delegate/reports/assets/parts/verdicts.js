@@ -7,7 +7,7 @@ const MEANINGS = {
   timeout: "No answer came in time.",
   error: "The delegate stopped with an error message.",
   flaky: "It failed, and ended differently when run again.",
-  fallback: "The delegate declined all or part of it, which TFLite ran instead. Not a pass.",
+  fallback: "The delegate left all or part of it to TFLite, or may have. Not a pass.",
   pass: "The backend ran it, and the answer is right.",
   unsupported: "It could not be checked. Its result says why.",
   skipped: "It was not run: its backend is missing, or the run that it builds on failed.",
