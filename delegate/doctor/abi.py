@@ -35,14 +35,14 @@ def check_release(library: str, runtime: str, version: str, timeout: float) -> C
         return Check("TFLite", "ok", f"{detail}; LiteRT numbers its releases differently")
     if built_with.split(".")[:2] == version.split(".")[:2]:
         return Check("TFLite", "ok", f"{detail}, the runtime's release")
-    detail += f", and the runtime is {version}: an {MISMATCH} is possible"
-    return Check("TFLite", "warning", detail, REMEDY)
+    detail += f", and the runtime is {version}"
+    return Check("TFLite", "warning", detail, f"an {MISMATCH} is possible: {REMEDY}")
 
 
 def explain_crash(release: Check | None) -> str:
     """For a delegate that dies when it is first handed a graph, as one of another ABI does."""
     if release and release.status == "warning":
-        return f"{MISMATCH}: {release.detail.partition(':')[0]}"
+        return f"{MISMATCH}: {release.detail}"
     return f"probably an {MISMATCH}: a delegate built for another release of TFLite fails this way"
 
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from delegate.doctor.abi import check_release
+from delegate.doctor.abi import check_release, explain_crash
 from delegate.doctor.library import check_library
 from tests.doctor.support import compile_library
 
@@ -58,5 +58,9 @@ def test_a_delegate_from_an_older_image(tmp_path):
 def test_releases_are_compared(tmp_path, faulty_library):
     library = str(linked_to_tflite(tmp_path, "2.12.1")[0])
     assert check_release(library, "tflite-runtime", "2.12.0", 30).status == "ok"
-    assert check_release(library, "tflite-runtime", "2.14.0", 30).status == "warning"
+    other = check_release(library, "tflite-runtime", "2.14.0", 30)
+    assert (other.status, explain_crash(other)) == (
+        "warning",
+        "ABI mismatch: the delegate was built with TFLite 2.12.1, and the runtime is 2.14.0",
+    )
     assert check_release(str(faulty_library), "tflite-runtime", "2.14.0", 30) is None
