@@ -130,6 +130,6 @@ def _snr(signal: Array, noise: Array) -> float | None:
 
 
 def _shared(wanted: Array, got: Array, count: int) -> int:
-    """How many of the answer's best classes are among the reference's. Ties go by the order."""
-    best = np.argsort(-got, kind="stable")[:count]
-    return int((wanted[best] >= np.sort(wanted)[-count]).sum())
+    """How many best classes both have. The first of a tie wins, as in an application's argmax."""
+    best = (np.argsort(-scores, kind="stable")[:count] for scores in (wanted, got))
+    return int(np.intersect1d(*best).size)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from delegate.check import figures
 from delegate.check.agreement import Tally
 from delegate.check.test import Terms
 from delegate.graph import metadata
@@ -116,6 +117,22 @@ def test_a_sample_agrees_only_if_every_head_does(head, named):
     found = tallied(net, [(wanted, wanted), (wanted, got)], labels=list("abc"))
     [differing] = found.disagreements
     assert (found.share, (differing.expected, differing.actual)) == (0.5, named)
+
+
+@pytest.mark.parametrize(
+    ("got", "top1", "top5"),
+    [
+        ([3, 3, 1, 1, 1, 1], True, 5),
+        ([4, 2, 1, 1, 1, 1], True, 5),
+        ([2, 4, 1, 1, 1, 1], False, 5),
+        ([3, 3, 1, 1, 0, 2], True, 4),
+    ],
+)
+def test_the_first_of_tied_classes_is_the_best_in_every_figure(got, top1, top5):
+    net, _ = ending_with(("SOFTMAX", (1, 6)))
+    wanted, got = [np.array([[3, 3, 1, 1, 1, 1]]) / 10], [np.array([got]) / 10]
+    row = figures.of_output(net.graph(), 0, wanted, got)
+    assert (tallied(net, [(wanted, got)]).share, row.top1, row.top5) == (top1, top1, top5)
 
 
 @pytest.mark.parametrize("head", [0, 1])
