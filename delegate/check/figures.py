@@ -131,5 +131,5 @@ def _snr(signal: Array, noise: Array) -> float | None:
 
 def _shared(wanted: Array, got: Array, count: int) -> int:
     """How many best classes both have. The first of a tie wins, as in an application's argmax."""
-    best = (np.argsort(-scores, kind="stable")[:count] for scores in (wanted, got))
-    return int(np.intersect1d(*best).size)
+    ours, theirs = (np.argsort(-scores, kind="stable")[:count] for scores in (wanted, got))
+    return int(np.intersect1d(ours, theirs).size)
